@@ -1,0 +1,9 @@
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/portable.h"
+#include "kernels/solve/vector_kernels.h"
+
+namespace headrace::cpu {
+
+void AddSolve(Registry& registry) { AddPortable(registry, VectorKernels{}); }
+
+}  // namespace headrace::cpu

@@ -1,0 +1,24 @@
+// Stands in for the CUDA back end in a build without nvcc.
+#include "kernels/cuda/device.h"
+
+namespace headrace::cuda {
+namespace {
+
+absl::Status NotBuilt() {
+  return absl::FailedPreconditionError(
+      "this build has no CUDA back end; build with nvcc on the PATH, or pass --devices cpu");
+}
+
+}  // namespace
+
+absl::StatusOr<int> CountDevices() {
+  if (HasDeviceFiles()) return NotBuilt();
+  return 0;
+}
+
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int /*ordinal*/,
+                                                   std::optional<int64_t> /*memory_bytes*/) {
+  return NotBuilt();
+}
+
+}  // namespace headrace::cuda

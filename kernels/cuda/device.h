@@ -1,0 +1,22 @@
+// The CUDA back end. CMake links absent.cc in its place where there is no nvcc.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "kernels/backend/device.h"
+
+namespace headrace::cuda {
+
+// 0 on a machine that has no GPU. A GPU that is there but cannot be used is an error.
+absl::StatusOr<int> CountDevices();
+
+// Lends `memory_bytes` of the GPU's memory, by default nine tenths of what is free.
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal,
+                                                   std::optional<int64_t> memory_bytes);
+
+// Whether the kernel shows this process an NVIDIA GPU, whatever the state of its driver.
+bool HasDeviceFiles();
+
+}  // namespace headrace::cuda

@@ -1,0 +1,13 @@
+// Compiling CUDA source at run time. Needs no GPU.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace headrace::cuda {
+
+// Machine code for sm_`architecture`, with no fused multiply-adds. Loads NVRTC on first use.
+absl::StatusOr<std::string> CompileToCubin(const std::string& source, int architecture);
+
+}  // namespace headrace::cuda

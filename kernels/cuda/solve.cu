@@ -1,0 +1,14 @@
+#include "kernels/cuda/kernels.h"
+#include "kernels/cuda/portable.cuh"
+#include "kernels/solve/vector_kernels.h"
+
+namespace headrace::cuda {
+
+void AddSolve(Registry& registry) { AddPortable(registry, VectorKernels{}); }
+
+absl::Status CheckKernelImage() {
+  cudaFuncAttributes attributes = {};
+  return ToStatus(cudaFuncGetAttributes(&attributes, MapCells<ScaleSystems>));
+}
+
+}  // namespace headrace::cuda

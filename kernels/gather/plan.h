@@ -1,0 +1,15 @@
+// Plans for gather-transform.
+#pragma once
+
+#include <memory>
+
+#include "kernels/backend/plan.h"
+#include "kernels/gather/graph.h"
+
+namespace headrace {
+
+// The inputs are the request's tensors, in order. Calls whose expressions differ only in names,
+// sizes and numbers share a compiled kernel and a launch.
+absl::StatusOr<std::unique_ptr<Plan>> PlanGather(const gather::Request& request);
+
+}  // namespace headrace

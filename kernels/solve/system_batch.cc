@@ -1,0 +1,115 @@
+#include "kernels/solve/system_batch.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "kernels/core/dispatch.h"
+#include "kernels/solve/vector_kernels.h"
+
+namespace headrace {
+
+absl::StatusOr<SystemBatch> SystemBatch::Make(Stream& stream, std::span<Item> items) {
+  SystemBatch batch;
+  batch.items_ = items;
+  batch.count_ = std::ssize(items) * batch.plan().systems();
+  ASSIGN_OR_RETURN(batch.a_, batch.plan().a().Build(stream, items[0].inputs));
+  const int64_t bytes = batch.count_ * int64_t{sizeof(SystemState)};
+  ASSIGN_OR_RETURN(batch.states_, stream.AllocatePacked(bytes));
+  if (bytes > Stream::kPackedBytes) stream.Zero(batch.states_.data(), bytes);
+  return batch;
+}
+
+int64_t SystemBatch::PassesPerSlice(const Device& device) const {
+  constexpr int64_t kMostPasses = 480;  // Launches take time too.
+  const double work = plan().a().summary().pass_work * static_cast<double>(count_);
+  const double passes = static_cast<double>(device.description().slice_work) / work;
+  return static_cast<int64_t>(std::clamp<double>(passes, 1, kMostPasses));
+}
+
+absl::StatusOr<Buffer> SystemBatch::AllocateVector(Stream& stream, DType dtype) const {
+  return stream.AllocatePacked(count_ * plan().unknowns() * SizeOf(dtype));
+}
+
+bool SystemBatch::HasWallValues() const {
+  for (const Item& item : items_) {
+    for (const auto& pair : item.plan_as<SolvePlan>().a().summary().wall_values) {
+      if (!std::ranges::all_of(pair, &Field::IsZero)) return true;
+    }
+  }
+  return false;
+}
+
+absl::StatusOr<SystemSources> SystemBatch::UploadSources(
+    Stream& stream, const std::function<bool(size_t)>& stored) const {
+  std::vector<SystemSource> sources;
+  for (const Item& item : items_) {
+    const SolveArguments& arguments = item.plan_as<SolvePlan>().arguments();
+    const auto& x0 = arguments.x0.array;
+    SystemSource source = {
+        .b = arguments.b.View(item.inputs),
+        .x0 = arguments.x0.View(item.inputs),
+        .x0_stride = x0.has_value() && x0->elements() > plan().unknowns() ? plan().unknowns() : 0,
+        .x = stored(sources.size()) ? item.outputs[0].data() : nullptr};
+    for (int wall = 0; wall < 6; ++wall) {
+      source.walls[wall / 2][wall % 2] =
+          arguments.a.plan->summary().wall_values[wall / 2][wall % 2].View(item.inputs);
+    }
+    sources.push_back(source);
+  }
+  ASSIGN_OR_RETURN(const SystemSource* table, stream.UploadTable<SystemSource>(sources));
+  return SystemSources{table, plan().systems()};
+}
+
+absl::Status SystemBatch::Load(Stream& stream, DType dtype, void* b, void* x) const {
+  if (b == nullptr && x == nullptr) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const SystemSources sources,
+                   UploadSources(stream, [](size_t) { return false; }));
+  WithRealType(dtype, [&]<typename T>(T) {
+    stream.Launch(LoadSystems<T>{extent(), sources, static_cast<T*>(b), static_cast<T*>(x)});
+  });
+  if (b != nullptr && HasWallValues()) a_->AddBoundaryTerms(stream, systems(), sources, dtype, b);
+  return absl::OkStatus();
+}
+
+void SystemBatch::Inspect(Stream& stream, DType dtype, const void* b, const void* x) const {
+  WithRealType(dtype, [&]<typename T>(T) {
+    stream.Launch(InspectSystems<T>{extent(), systems().states, static_cast<const T*>(b),
+                                    static_cast<const T*>(x)});
+  });
+}
+
+absl::Status SystemBatch::Store(Stream& stream, DType dtype, const void* x, bool scaled,
+                                const std::function<bool(size_t)>& wanted) const {
+  ASSIGN_OR_RETURN(const SystemSources sources, UploadSources(stream, wanted));
+  const SystemState* states = scaled ? systems().states : nullptr;
+  if (dtype == DType::kFloat32) {
+    stream.Launch(
+        StoreSystems<float, float>{extent(), sources, states, static_cast<const float*>(x)});
+    return absl::OkStatus();
+  }
+  WithRealType(plan().dtype(), [&]<typename To>(To) {
+    stream.Launch(
+        StoreSystems<double, To>{extent(), sources, states, static_cast<const double*>(x)});
+  });
+  return absl::OkStatus();
+}
+
+absl::Status FaultStatus(std::span<const SystemState> states) {
+  const auto faulty = std::ranges::find_if(
+      states, [](const SystemState& state) { return state.fault != SystemState::Fault::kNone; });
+  if (faulty == states.end()) return absl::OkStatus();
+  absl::Status status;
+  if (faulty->fault == SystemState::Fault::kIncompatible) {
+    status = absl::FailedPreconditionError(absl::StrFormat(
+        "no solution: nothing anchors the region, so b must sum to 0 over it, but its mean leaves "
+        "a relative residual of %.3g; correct b, or set project to remove the mean",
+        faulty->residual));
+  } else {
+    status = Invalid(faulty->fault == SystemState::Fault::kNonFiniteB ? "b or a wall value" : "x0",
+                     " holds a NaN or an infinity; expected finite numbers");
+  }
+  if (states.size() == 1) return status;
+  return Within(absl::StrCat("system ", faulty - states.begin()), status);
+}
+
+}  // namespace headrace

@@ -1,0 +1,153 @@
+// Kernels on whole vectors that know nothing of the operator.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+
+#include "kernels/backend/portable.h"
+#include "kernels/solve/operator.h"
+
+namespace headrace {
+
+// Copies b and x0 from the items into the batch's vectors. Either may be null, to skip it.
+template <typename T>
+struct LoadSystems {
+  Extent extent;
+  SystemSources sources;
+  T* b;
+  T* x;
+
+  HR_PORTABLE void operator()(Cell cell) const {
+    const SystemSource& source = sources.Of(cell.system);
+    const int64_t system = sources.WithinItem(cell.system);
+    if (b != nullptr) b[cell.flat] = static_cast<T>(source.b[system * extent.columns + cell.x]);
+    if (x != nullptr) x[cell.flat] = static_cast<T>(source.x0[system * source.x0_stride + cell.x]);
+  }
+};
+
+// Copies the iterates, less their scaling, to the items' outputs.
+template <typename From, typename To>
+struct StoreSystems {
+  Extent extent;
+  SystemSources sources;
+  const SystemState* states;  // Null if nothing was scaled.
+  const From* x;
+
+  HR_PORTABLE bool Skips(int64_t system) const { return sources.Of(system).x == nullptr; }
+  HR_PORTABLE void operator()(Cell cell) const {
+    To* const to = static_cast<To*>(sources.Of(cell.system).x);
+    to[sources.WithinItem(cell.system) * extent.columns + cell.x] = static_cast<To>(
+        states == nullptr ? x[cell.flat] : x[cell.flat] / states[cell.system].scale);
+  }
+};
+
+// Finds NaNs and infinities, and the power of two that brings b near 1, so that its squares
+// neither overflow nor vanish.
+template <typename T>
+struct InspectSystems {
+  struct Total {
+    T b;
+    T x;
+
+    HR_PORTABLE friend Total operator+(Total p, Total q) {
+      return {p.b > q.b ? p.b : q.b, p.x > q.x ? p.x : q.x};
+    }
+  };
+
+  Extent extent;
+  SystemState* states;
+  const T* b;
+  const T* x;
+
+  HR_PORTABLE static T Magnitude(T v) {
+    return v == v ? (v < 0 ? -v : v) : static_cast<T>(INFINITY);
+  }
+
+  HR_PORTABLE Total operator()(Cell cell) const {
+    return {Magnitude(b[cell.flat]), Magnitude(x[cell.flat])};
+  }
+  HR_PORTABLE void Finish(int64_t system, Total largest) const {
+    SystemState& state = states[system];
+    if (largest.x > DBL_MAX) state.fault = SystemState::Fault::kNonFiniteX0;
+    if (largest.b > DBL_MAX) state.fault = SystemState::Fault::kNonFiniteB;
+    int exponent = 0;
+    if (!state.finished()) frexp(static_cast<double>(largest.b), &exponent);
+    state.scale = ldexp(1.0, exponent < -1022 ? 1022 : exponent > 1022 ? -1022 : -exponent);
+  }
+};
+
+struct ScaleSystems {
+  Extent extent;
+  Systems systems;
+  double* b;
+  double* x;
+
+  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
+  HR_PORTABLE void operator()(Cell cell) const {
+    b[cell.flat] *= systems.states[cell.system].scale;
+    x[cell.flat] *= systems.states[cell.system].scale;
+  }
+};
+
+// Sets null_mean to the mean of `v`, and if `counts`, adds its share of `v` to null_norm.
+struct MeasureMean {
+  using Total = Sums<1>;
+
+  Extent extent;
+  SystemState* states;
+  const double* v;
+  bool counts;
+
+  HR_PORTABLE Total operator()(Cell cell) const { return {{v[cell.flat]}}; }
+  HR_PORTABLE void Finish(int64_t system, Total sum) const {
+    const auto size = static_cast<double>(extent.columns);
+    states[system].null_mean = sum[0] / size;
+    if (counts) states[system].null_norm = fabs(sum[0]) / sqrt(size);
+  }
+};
+
+struct SubtractMean {
+  Extent extent;
+  const SystemState* states;
+  double* v;
+
+  HR_PORTABLE void operator()(Cell cell) const { v[cell.flat] -= states[cell.system].null_mean; }
+};
+
+// x = 0 solves b = 0, whatever x0 was.
+struct ClearTrivialSystems {
+  Extent extent;
+  const SystemState* states;
+  double* x;
+
+  HR_PORTABLE bool Skips(int64_t system) const { return states[system].b_norm != 0; }
+  HR_PORTABLE void operator()(Cell cell) const { x[cell.flat] = 0; }
+};
+
+// Ends the systems that need no iteration: b is 0, or has no solution. One cell for each system.
+struct SettleSystems {
+  Extent extent;
+  Systems systems;
+  StoppingRule rule;
+
+  HR_PORTABLE void operator()(Cell cell) const {
+    SystemState& state = systems.states[cell.x];
+    if (state.finished()) return;
+    const bool nothing_left = state.b_norm == 0;
+    state.b_norm = hypot(state.b_norm, state.null_norm);
+    if (state.null_norm > 0) state.residual = state.null_norm / state.b_norm;
+    if (state.null_norm > 0 && state.residual > rule.Tolerance(state, 0)) {
+      state.fault = SystemState::Fault::kIncompatible;
+    } else if (nothing_left) {
+      state.outcome = Outcome::kConverged;
+    }
+  }
+};
+
+using VectorKernels =
+    KernelList<LoadSystems<float>, LoadSystems<double>, StoreSystems<float, float>,
+               StoreSystems<double, float>, StoreSystems<double, double>, InspectSystems<float>,
+               InspectSystems<double>, ScaleSystems, MeasureMean, SubtractMean, ClearTrivialSystems,
+               SettleSystems>;
+
+}  // namespace headrace
