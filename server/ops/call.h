@@ -1,0 +1,65 @@
+// A call as its handler sees it, and what handlers work with.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/strings/cord.h"
+#include "server/scheduling/scheduler.h"
+#include "server/store/incoming_tensor.h"
+#include "server/store/store.h"
+#include "server/telemetry/metrics.h"
+#include "wire/codec.h"
+
+namespace headrace {
+
+struct Caller {
+  std::string name;     // Who owns what the call stores.
+  uint64_t connection;  // Who takes turns in the queue.
+};
+
+// Messages are serialised. Thread-safe; callbacks run on a serving thread and must not block for
+// long.
+class Call {
+ public:
+  virtual ~Call() = default;
+
+  virtual const Caller& caller() const = 0;
+
+  // For a stream of requests: passes `next` the next one, or nothing once the client has sent all
+  // or gone away.
+  virtual void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) = 0;
+
+  // For a stream of replies: sends one, and tells `sent` whether the client is still there. Does
+  // nothing while an earlier one is on its way, or after Finish.
+  virtual void Write(const absl::Cord& message, absl::AnyInvocable<void(bool)> sent) = 0;
+
+  // Ends the call with its last message, or an error. Exactly once. `room` is held until the
+  // message has gone.
+  virtual void Finish(absl::StatusOr<absl::Cord> last, Reservation room = {}) = 0;
+
+  // Has `cancelled` run if the client cancels, goes away or runs out of time, or has already.
+  virtual void OnCancel(absl::AnyInvocable<void(absl::Status)> cancelled) = 0;
+};
+
+inline constexpr int64_t kMaxMessageBytes = 256 << 20;
+inline constexpr int kMaxSteps = 4096;
+inline constexpr wire::DecodeLimits kRequestLimits = {.fields = 1 << 18, .bytes = 4 << 20};
+
+struct Services {
+  std::string version;
+  Residency& residency;
+  IncomingTensors& incoming;
+  Store& store;
+  Scheduler& scheduler;
+  Metrics& metrics;
+};
+
+// `request` is empty for a stream of requests. A handler that returns an error has not finished
+// the call, and never will.
+using Handler =
+    std::function<absl::Status(Services&, const std::shared_ptr<Call>&, const absl::Cord& request)>;
+
+}  // namespace headrace

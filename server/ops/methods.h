@@ -1,0 +1,20 @@
+// Which handler serves which method of headrace.v1.Compute.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "server/ops/call.h"
+
+namespace headrace {
+
+struct RpcMethod {
+  std::string label;  // In metrics: "gather_transform".
+  bool streams_requests;
+  Handler handler;
+};
+
+// In the order of the service's descriptor.
+std::vector<RpcMethod> ComputeMethods();
+
+}  // namespace headrace

@@ -1,0 +1,155 @@
+#include "server/rpc/server_call.h"
+
+#include "absl/hash/hash.h"
+#include "absl/time/clock.h"
+#include "wire/byte_buffer.h"
+
+namespace headrace {
+namespace {
+
+// A call lives while gRPC has one of its events, or a handler holds it.
+class ServerCall final : public Call, public std::enable_shared_from_this<ServerCall> {
+ public:
+  explicit ServerCall(const Endpoint& endpoint)
+      : endpoint_(endpoint), life_(endpoint.life.lock()) {}
+
+  void Await() {
+    context_.AsyncNotifyWhenDone(closed_.Arm(*this));
+    endpoint_.request(context_, incoming_, stream_, *arrived_.Arm(*this));
+  }
+
+  const Caller& caller() const override { return caller_; }
+
+  void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) override {
+    on_read_ = std::move(next);
+    stream_.Read(&incoming_, read_.Arm(*this));
+  }
+
+  void Write(const absl::Cord& message, absl::AnyInvocable<void(bool)> sent) override {
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (writing_ || last_.has_value()) return;
+      writing_ = true;
+    }
+    on_written_ = std::move(sent);
+    stream_.Write(wire::ToByteBuffer(message), written_.Arm(*this));
+  }
+
+  void Finish(absl::StatusOr<absl::Cord> last, Reservation room) override {
+    endpoint_.services.metrics.ObserveRequest(endpoint_.method.label, last.status().code(),
+                                              absl::Now() - arrival_);
+    room_ = std::move(room);
+    {
+      const absl::MutexLock lock(&mutex_);
+      last_ = std::move(last);
+      if (writing_) return;
+    }
+    SendLast();
+  }
+
+  void OnCancel(absl::AnyInvocable<void(absl::Status)> cancelled) override {
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (!cancelled_) {
+        on_cancel_ = std::move(cancelled);
+        return;
+      }
+    }
+    cancelled(WhyCancelled());
+  }
+
+ private:
+  template <void (ServerCall::*kHandle)(bool)>
+  class Pending final : public Event {
+   public:
+    Event* Arm(ServerCall& call) {
+      call_ = call.shared_from_this();
+      return this;
+    }
+    void Disarm() { call_.reset(); }
+    void Complete(bool ok) override { (std::exchange(call_, nullptr).get()->*kHandle)(ok); }
+
+   private:
+    std::shared_ptr<ServerCall> call_;
+  };
+
+  void OnArrived(bool ok) {
+    if (!ok) return closed_.Disarm();  // gRPC reports no end to a call that never began.
+    AwaitCall(endpoint_);
+    arrival_ = absl::Now();
+    caller_.connection = absl::Hash<std::string>()(context_.peer());
+    const absl::Status status =
+        endpoint_.method.handler(endpoint_.services, shared_from_this(), wire::TakeCord(incoming_));
+    if (!status.ok()) Finish(status, {});
+  }
+
+  void OnRead(bool ok) {
+    std::exchange(on_read_, nullptr)(ok ? std::optional(wire::TakeCord(incoming_)) : std::nullopt);
+  }
+
+  void OnWritten(bool ok) {
+    absl::AnyInvocable<void(bool)> sent = std::exchange(on_written_, nullptr);
+    absl::ReleasableMutexLock lock(&mutex_);
+    writing_ = false;
+    const bool finish_is_waiting = last_.has_value();
+    lock.Release();
+    finish_is_waiting ? SendLast() : sent(ok);
+  }
+
+  // Only Finish writes `last_`, and only once, so from then on it needs no lock.
+  void SendLast() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    if (last_->ok()) {
+      stream_.WriteAndFinish(wire::ToByteBuffer(std::exchange(**last_, {})), {}, grpc::Status::OK,
+                             finished_.Arm(*this));
+    } else {
+      stream_.Finish(wire::ToGrpcStatus(last_->status()), finished_.Arm(*this));
+    }
+  }
+
+  void OnFinished(bool /*ok*/) { room_ = {}; }
+
+  void OnClosed(bool /*ok*/) {
+    if (!context_.IsCancelled()) return;
+    absl::ReleasableMutexLock lock(&mutex_);
+    cancelled_ = true;
+    absl::AnyInvocable<void(absl::Status)> cancelled = std::exchange(on_cancel_, nullptr);
+    lock.Release();
+    if (cancelled) cancelled(WhyCancelled());
+  }
+
+  // The client's timer can fire a little before ours.
+  absl::Status WhyCancelled() const {
+    const bool late = absl::FromChrono(context_.deadline()) < absl::Now() + absl::Milliseconds(20);
+    return late ? absl::DeadlineExceededError("the deadline passed")
+                : absl::CancelledError("the call was cancelled");
+  }
+
+  const Endpoint& endpoint_;
+  const std::shared_ptr<void> life_;
+  grpc::ServerContext context_;
+  RawStream stream_{&context_};
+  grpc::ByteBuffer incoming_;
+  Caller caller_ = {};
+  absl::Time arrival_;
+  Reservation room_;
+  absl::AnyInvocable<void(std::optional<absl::Cord>)> on_read_;
+  absl::AnyInvocable<void(bool)> on_written_;
+
+  Pending<&ServerCall::OnArrived> arrived_;
+  Pending<&ServerCall::OnRead> read_;
+  Pending<&ServerCall::OnWritten> written_;
+  Pending<&ServerCall::OnFinished> finished_;
+  Pending<&ServerCall::OnClosed> closed_;
+
+  absl::Mutex mutex_;
+  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool cancelled_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<absl::StatusOr<absl::Cord>> last_ ABSL_GUARDED_BY(mutex_);
+  absl::AnyInvocable<void(absl::Status)> on_cancel_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+void AwaitCall(const Endpoint& endpoint) { std::make_shared<ServerCall>(endpoint)->Await(); }
+
+}  // namespace headrace

@@ -1,0 +1,179 @@
+#include "server/scheduling/job.h"
+
+#include <algorithm>
+
+namespace headrace {
+
+using Role = Slot::Role;
+
+Job::Job(Program program, absl::Time deadline, Done done)
+    : program_(std::move(program)),
+      deadline_(deadline),
+      done_(std::move(done)),
+      unprepared_(program_.steps.size()),
+      dependents_(program_.steps.size()),
+      buffers_(program_.slots.size()),
+      uses_left_(program_.slots.size()),
+      waiting_for_(program_.steps.size()),
+      steps_left_(program_.steps.size()) {
+  for (int step = 0; step < std::ssize(program_.steps); ++step) {
+    for (const int input : program_.steps[step].inputs) {
+      ++uses_left_[input];
+      if (const int producer = program_.slots[input].producer; producer >= 0) {
+        dependents_[producer].push_back(step);
+        ++waiting_for_[step];
+      }
+    }
+  }
+  device_bytes_ = PlanMemory();
+}
+
+int64_t Job::PlanMemory() {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<int> uses = uses_left_;
+  int64_t total = 0;
+  int64_t live = 0;
+  int64_t peak = 0;
+  for (int step = 0; step < std::ssize(program_.steps); ++step) {
+    int64_t taken = program_.steps[step].plan->summary().workspace_bytes;
+    int64_t released = taken;
+    for (const int input : program_.steps[step].inputs) {
+      const Slot& slot = program_.slots[input];
+      if (slot.role == Role::kInline) taken += StoredBytes(slot.bytes);
+      if (--uses[input] == 0 && (slot.role == Role::kInline || slot.role == Role::kTemporary)) {
+        released += StoredBytes(slot.bytes);
+      }
+    }
+    for (const Slot& slot : program_.OutputsOf(program_.steps[step])) {
+      taken += StoredBytes(slot.bytes);
+      if (slot.role == Role::kTemporary && uses[&slot - program_.slots.data()] == 0) {
+        released += StoredBytes(slot.bytes);
+      }
+    }
+    total += taken;
+    peak = std::max(peak, live + taken);
+    live += taken - released;
+  }
+  // Steps that are large enough for this to matter gain nothing from running side by side.
+  if (total - peak <= program_.device->memory().limit_bytes() / 64) return total;
+  for (int step = 1; step < std::ssize(program_.steps); ++step) {
+    dependents_[step - 1].push_back(step);
+    ++waiting_for_[step];
+  }
+  return peak;
+}
+
+void Job::Fail(const absl::Status& status) {
+  if (!stopped_.exchange(true)) std::exchange(done_, nullptr)(status);
+}
+
+absl::Status Job::Admit(Residency& residency, bool may_move) {
+  Device& device = *program_.device;
+  const absl::MutexLock lock(&mutex_);
+  // Those that are here already are held first, so that none is spilled to make room for another.
+  std::vector<size_t> absent;
+  int64_t kept_bytes = 0;
+  for (size_t i = 0; i < program_.slots.size(); ++i) {
+    const Slot& slot = program_.slots[i];
+    if (slot.role == Role::kKept) kept_bytes += slot.bytes;
+    if (slot.role != Role::kStored) continue;
+    if (Location location = slot.value->Locate(); location.device == &device) {
+      buffers_[i] = std::move(location.buffer);
+    } else {
+      absent.push_back(i);
+    }
+  }
+  if (!absent.empty() && !may_move) return absl::UnavailableError("an input is elsewhere");
+  for (const size_t i : absent) {
+    ASSIGN_OR_RETURN(buffers_[i], residency.Bring(*program_.slots[i].value, device));
+  }
+  if (kept_bytes > 0 && &device.memory() == &residency.host()) {
+    RETURN_IF_ERROR(residency.ReserveToStore(residency.host(), kept_bytes).status());
+  }
+  ASSIGN_OR_RETURN(device_room_, may_move ? residency.MakeRoom(device, device_bytes_)
+                                          : device.memory().Reserve(device_bytes_));
+  return absl::OkStatus();
+}
+
+void Job::Prepare(const std::shared_ptr<Job>& job, std::function<void(const StepList&)> ready) {
+  for (int step = 0; step < std::ssize(job->program_.steps); ++step) {
+    job->program_.steps[step].plan->Prepare(
+        *job->program_.device, [job, step, ready](const absl::Status& status) {
+          if (!status.ok()) job->FailStep(step, status);
+          if (--job->unprepared_ > 0 || job->stopped()) return;
+          StepList first;
+          {
+            const absl::MutexLock lock(&job->mutex_);
+            for (int i = 0; i < std::ssize(job->waiting_for_); ++i) {
+              if (job->waiting_for_[i] == 0) first.push_back(i);
+            }
+          }
+          ready(first);
+        });
+  }
+}
+
+absl::Status Job::Bind(int step, Stream& stream, Item& item) {
+  for (const int input : program_.steps[step].inputs) {
+    Slot& slot = program_.slots[input];
+    if (slot.role == Role::kInline) {
+      ASSIGN_OR_RETURN(item.inputs.emplace_back(), stream.Upload(slot.value->Locate().host));
+      slot.value.reset();
+    } else {
+      const absl::MutexLock lock(&mutex_);
+      item.inputs.push_back(buffers_[input]);
+    }
+  }
+  for (const Slot& slot : program_.OutputsOf(program_.steps[step])) {
+    ASSIGN_OR_RETURN(item.outputs.emplace_back(), slot.role == Role::kKept
+                                                      ? stream.Allocate(slot.bytes)
+                                                      : stream.AllocatePacked(slot.bytes));
+  }
+  return absl::OkStatus();
+}
+
+void Job::Fetch(int step, Stream& stream, const Item& item) {
+  const std::span<Slot> outputs = program_.OutputsOf(program_.steps[step]);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].role != Role::kFetched) continue;
+    stream.Download(item.outputs[i],
+                    [&slot = outputs[i], &type = item.plan->summary().outputs[i]](
+                        absl::Cord bytes) { slot.value = Value::OnHost(type, std::move(bytes)); });
+  }
+}
+
+Job::StepList Job::Complete(int step, Item& item, const Timing& timing, int batch_size) {
+  Step& own = program_.steps[step];
+  own.timing = timing;
+  own.batch_size = batch_size;
+  own.report = std::move(item.report);
+  StepList ready;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (size_t i = 0; i < item.outputs.size(); ++i) {
+      const size_t index = own.first_output + i;
+      Slot& slot = program_.slots[index];
+      Buffer buffer = item.outputs[i];
+      if (slot.role == Role::kKept) {
+        buffer = buffer.With(device_room_.Split(StoredBytes(slot.bytes)));
+        slot.value = Value::OnDevice(own.plan->summary().outputs[i], *program_.device, buffer);
+      }
+      if (uses_left_[index] > 0) buffers_[index] = std::move(buffer);
+    }
+    for (const int input : own.inputs) {
+      if (--uses_left_[input] == 0) buffers_[input] = {};
+    }
+    for (const int dependent : dependents_[step]) {
+      if (--waiting_for_[dependent] == 0) ready.push_back(dependent);
+    }
+    if (--steps_left_ > 0) return ready;
+    device_room_ = {};
+  }
+  for (Slot& slot : program_.slots) {
+    if (slot.role == Role::kStored) slot.value.reset();
+  }
+  if (!stopped_.exchange(true)) std::exchange(done_, nullptr)(&program_);
+  return ready;
+}
+
+}  // namespace headrace

@@ -1,0 +1,51 @@
+// The server's metrics, and their page for Prometheus.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/scheduling/scheduler.h"
+#include "server/store/store.h"
+
+namespace headrace {
+
+// Histograms are observed as things happen; all else is read from its source at each scrape. No
+// label value comes from a client. Thread-safe.
+class Metrics {
+ public:
+  // `operations` are all the values that the `op` label will take.
+  Metrics(std::string version, const std::vector<std::string>& operations);
+  ~Metrics();
+
+  void ObserveRequest(absl::string_view operation, absl::StatusCode code, absl::Duration duration);
+  void ObservePhases(absl::string_view operation, const Timing& timing);
+  void ObserveBatch(absl::string_view operation, int size);
+
+  struct Sources {
+    Residency& residency;
+    const Scheduler& scheduler;
+    const Store& store;
+  };
+
+  // Serves /metrics until it is destroyed, which must come before the sources are.
+  class Page {
+   public:
+    virtual ~Page() = default;
+    virtual int port() const = 0;
+  };
+
+  // `address` is HOST:PORT.
+  absl::StatusOr<std::unique_ptr<Page>> Serve(const std::string& address, const Sources& sources);
+
+ private:
+  struct Histograms;
+
+  const std::string version_;
+  const std::unique_ptr<Histograms> histograms_;
+};
+
+}  // namespace headrace
