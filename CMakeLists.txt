@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(headrace VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HEADRACE_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(HEADRACE_TESTS "Build the tests and benchmarks" ON)
+option(HEADRACE_WERROR "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Toolchain)
+include(Dependencies)
+
+add_subdirectory(kernels)
+add_subdirectory(proto)
+add_subdirectory(wire)
+add_subdirectory(server)
+add_subdirectory(client/cpp)
+if(HEADRACE_TESTS)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
