@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "wire/address.h"
 
 namespace headrace {
 namespace {
@@ -16,12 +17,6 @@ std::string CheckAddress(const std::string& address) {
       colon != std::string::npos && absl::SimpleAtoi(address.substr(colon + 1), &port);
   return has_port && colon > 0 && port >= 0 && port <= 65535 ? ""
                                                              : "expected HOST:PORT, got " + address;
-}
-
-bool IsLoopback(const std::string& address) {
-  const std::string host = address.substr(0, address.rfind(':'));
-  return host == "localhost" || host == "[::1]" ||
-         (host.starts_with("127.") && CLI::ValidIPV4(host).empty());
 }
 
 }  // namespace
@@ -46,15 +41,17 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
          "auto (every GPU, or the CPU if there is none), cpu, or a list such as cuda:0,cuda:1")
       ->capture_default_str();
   app.add_option("--host-memory", flags.host_memory_bytes,
-                 "Host memory for calls in flight and spilled tensors")
+                 "Host memory for calls in flight and spilled tensors. By default 8GiB, or 40% of "
+                 "what the machine or its cgroup allows if that is less")
       ->transform(size)
-      ->type_name("")
-      ->default_str("8GiB");
+      ->check(CLI::PositiveNumber)
+      ->type_name("");
   app.add_option(
          "--device-memory", flags.device_memory_bytes,
          "Memory to use on each device. By default 90% of what a GPU has free; the CPU shares "
          "--host-memory")
       ->transform(size)
+      ->check(CLI::PositiveNumber)
       ->type_name("");
   app.add_option("--lease-seconds", flags.lease_seconds,
                  "How long stored data outlives its last use or renewal")
@@ -63,12 +60,40 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.add_option("--time-limit-seconds", flags.time_limit_seconds, "How long one call may compute")
       ->check(seconds)
       ->capture_default_str();
-  app.add_option("--drain-seconds", flags.drain_seconds,
-                 "How long accepted calls may take after SIGTERM")
+  app.add_option("--stall-seconds", flags.stall_seconds,
+                 "How long a client may leave an upload unfinished or a reply unread")
       ->check(seconds)
       ->capture_default_str();
+  app.add_option("--max-connections", flags.max_connections,
+                 "Connections past this many are closed at once")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+
+  app.add_option("--drain-delay-seconds", flags.drain_delay_seconds,
+                 "After SIGTERM, how long to go on taking work while unready")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  app.add_option("--drain-grace-seconds", flags.drain_grace_seconds,
+                 "After the last accepted call, how long stored data can still be downloaded")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+
+  AccessFiles& access = flags.access;
+  CLI::Option* const cert =
+      app.add_option("--tls-cert", access.tls_cert, "The server's certificate chain, in PEM")
+          ->check(CLI::ExistingFile);
+  cert->needs(app.add_option("--tls-key", access.tls_key, "Its private key, in PEM")
+                  ->check(CLI::ExistingFile)
+                  ->needs(cert));
+  app.add_option("--tls-client-ca", access.tls_client_ca,
+                 "Requires client certificates from this authority")
+      ->check(CLI::ExistingFile)
+      ->needs(cert);
+  app.add_option("--token-file", access.token_file,
+                 "Requires bearer tokens; each line holds a name and a token")
+      ->check(CLI::ExistingFile);
   app.add_flag("--insecure", flags.insecure,
-               "Serve gRPC beyond loopback, unencrypted and to anyone");
+               "Serves beyond loopback without TLS or without a credential");
 
   for (CLI::Option* option : app.get_options()) {
     const std::string& name = option->get_single_name();
@@ -77,9 +102,13 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   }
   try {
     app.parse(argc, argv);
-    if (!IsLoopback(flags.listen) && !flags.insecure) {
-      throw CLI::ValidationError(
-          "--listen", flags.listen + " is open to other machines; pass --insecure to allow that");
+    const bool guarded =
+        !access.tls_cert.empty() && !(access.tls_client_ca + access.token_file).empty();
+    if (!wire::IsLoopback(flags.listen) && !guarded && !flags.insecure) {
+      throw CLI::ValidationError("--listen",
+                                 flags.listen +
+                                     " is open to other machines, which needs --tls-cert and "
+                                     "either --token-file or --tls-client-ca, or else --insecure");
     }
   } catch (const CLI::ParseError& error) {
     return app.exit(error);

@@ -6,17 +6,23 @@
 #include <string>
 #include <variant>
 
+#include "server/rpc/access_files.h"
+
 namespace headrace {
 
 struct Flags {
   std::string listen = "127.0.0.1:50051";
   std::string metrics_listen = "127.0.0.1:9464";
   std::string devices = "auto";
-  int64_t host_memory_bytes = int64_t{8} << 30;
+  std::optional<int64_t> host_memory_bytes;
   std::optional<int64_t> device_memory_bytes;
   double lease_seconds = 600;
   double time_limit_seconds = 600;
-  double drain_seconds = 30;
+  double stall_seconds = 30;
+  int max_connections = 4096;
+  double drain_delay_seconds = 0;
+  double drain_grace_seconds = 3;
+  AccessFiles access;
   bool insecure = false;
 };
 

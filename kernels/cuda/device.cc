@@ -1,7 +1,10 @@
 #include "kernels/cuda/device.h"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include <cstdlib>
 
+#include "kernels/backend/profiler.h"
 #include "kernels/cuda/kernels.h"
 
 namespace headrace::cuda {
@@ -94,6 +97,8 @@ class CudaDevice : public Device {
                }),
         gpu_(gpu),
         pool_(std::move(pool)) {
+    registry().Add(std::make_shared<Profiler>(
+        Profiler{[](const char* name) { nvtxRangePushA(name); }, [] { nvtxRangePop(); }}));
     AddIm2col(registry());
     AddGather(*this, gpu);
     AddSolve(registry());

@@ -16,8 +16,9 @@
 namespace headrace {
 
 struct Caller {
-  std::string name;     // Who owns what the call stores.
-  uint64_t connection;  // Who takes turns in the queue.
+  std::string
+      name;       // Who owns what the call stores; empty on a server that asks for no credential.
+  uint64_t turn;  // Who takes turns in the queue: the name, or else the connection.
 };
 
 // Messages are serialised. Thread-safe; callbacks run on a serving thread and must not block for
@@ -40,7 +41,8 @@ class Call {
   // message has gone.
   virtual void Finish(absl::StatusOr<absl::Cord> last, Reservation room = {}) = 0;
 
-  // Has `cancelled` run if the client cancels, goes away or runs out of time, or has already.
+  // Has `cancelled` run, beside any earlier ones, if the client cancels, goes away or runs out of
+  // time, or has already.
   virtual void OnCancel(absl::AnyInvocable<void(absl::Status)> cancelled) = 0;
 };
 
@@ -55,7 +57,14 @@ struct Services {
   Store& store;
   Scheduler& scheduler;
   Metrics& metrics;
+  std::vector<std::pair<std::string, int64_t>> limits;  // Those that other layers set.
 };
+
+// Stores something for `call`'s caller, and frees it again if they never learn its id.
+inline void StoreForCaller(Services& services, Call& call, const std::string& id, Stored stored) {
+  call.OnCancel([undo = services.store.Put(call.caller().name, id, std::move(stored))](
+                    const absl::Status&) mutable { undo(); });
+}
 
 // `request` is empty for a stream of requests. A handler that returns an error has not finished
 // the call, and never will.

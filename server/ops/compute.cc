@@ -107,7 +107,7 @@ void Reply(Services& services, Call& call, Program& program, std::span<const std
       } else {
         tensor.set_id(*id++);
         services.residency.Track(*value);
-        services.store.Put(call.caller().name, tensor.id(), {{*value}});
+        StoreForCaller(services, call, tensor.id(), {{*value}});
       }
     }
   }
@@ -117,7 +117,7 @@ void Reply(Services& services, Call& call, Program& program, std::span<const std
 absl::Status Submit(Services& services, const std::shared_ptr<Call>& call,
                     const v1::RunRequest& request, const wire::Payloads& payloads, Program program,
                     EncodeReply encode) {
-  program.caller = call->caller().connection;
+  program.caller = call->caller().turn;
   ProgramBuilder builder(program, payloads, services.store, call->caller());
   for (const v1::Step& step : request.steps()) RETURN_IF_ERROR(builder.Add(step));
 

@@ -33,6 +33,8 @@ absl::Status GetServerInfo(Services& services, const std::shared_ptr<Call>& call
     entry.set_memory_used_bytes(device->memory().used_bytes());
   }
   auto& limits = *info.mutable_limits();
+  for (const auto& [name, limit] : services.limits) limits[name] = limit;
+  limits["caller_calls"] = LoadShedder::kMostCalls;
   limits["batch_items"] = kMaxBatchItems;
   limits["call_seconds"] = absl::ToInt64Seconds(services.scheduler.time_limit());
   limits["host_memory_bytes"] = services.residency.host().limit_bytes();
@@ -65,8 +67,10 @@ std::vector<RpcMethod> ComputeMethods() {
   for (int i = 0; i < service.method_count(); ++i) {
     std::string label = SnakeCase(std::string(service.method(i)->name()));
     Handler handler = handlers.contains(label) ? handlers.at(label) : SingleStepHandler(label);
-    methods.push_back(
-        {std::move(label), service.method(i)->client_streaming(), std::move(handler)});
+    const bool while_draining =
+        label == "download" || label == "free" || label == "renew" || label == "get_server_info";
+    methods.push_back({std::move(label), service.method(i)->client_streaming(), while_draining,
+                       std::move(handler)});
   }
   return methods;
 }

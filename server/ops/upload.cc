@@ -71,7 +71,7 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
     EncodeType(tensor_->type(), reply);
     if (const std::optional<Value> value =
             services_.incoming.Complete(std::exchange(tensor_, nullptr), part_.end - part_.begin)) {
-      services_.store.Put(owner(), id_, {{*value}});
+      StoreForCaller(services_, *call_, id_, {{*value}});
       reply.set_id(id_);
     }
     call_->Finish(wire::Encode(reply));

@@ -10,13 +10,17 @@
 
 #include "absl/synchronization/notification.h"
 #include "headrace/v1/service.grpc.pb.h"
+#include "server/rpc/access.h"
+#include "server/rpc/listener.h"
 #include "server/rpc/server_call.h"
 
 namespace headrace {
 namespace {
 
 // How many calls of each method a queue can take in before its thread comes round.
-constexpr int kAwaitedCalls = 8;
+constexpr int kAwaitedCalls = 32;
+
+constexpr int kMaxStreams = 1024;  // On one connection.
 
 // Compute, with every message left as bytes.
 class RawService : public v1::Compute::Service {
@@ -29,15 +33,19 @@ class RawService : public v1::Compute::Service {
   using Service::RequestAsyncUnary;
 };
 
-void Configure(grpc::ServerBuilder& builder) {
+void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // Otherwise a second server would silently share the port.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 1024);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreams);
+  // gRPC buffers a message before anything can refuse it. Past this it cancels streams at random,
+  // so it lies above our own admission.
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(host_memory_bytes + 4 * kMaxMessageBytes));
+  // A connection's place is given up if it never speaks, or long goes without a call.
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 600'000);
   // Clients may ping through a long solve. The server pings too, to find those that have vanished.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   // Decompression heeds no limit on size.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
@@ -47,31 +55,55 @@ void Configure(grpc::ServerBuilder& builder) {
 
 class QueueServer : public RpcServer {
  public:
-  absl::Status Listen(const std::string& address, Services& services) {
+  QueueServer(Access access, Services& services)
+      : access_(std::move(access)), services_(services) {}
+
+  absl::Status Listen(const Options& options) {
+    ASSIGN_OR_RETURN(listener_, Listener::Bind(options.address, options.max_connections));
+    services_.limits.emplace_back("connections", listener_->max_connections());
+    services_.limits.emplace_back("connection_calls", kMaxStreams);
+
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    Configure(builder);
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
+    Configure(builder, services_.residency.host().limit_bytes());
+    acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        access_.credentials());
     builder.RegisterService(&service_);
     const unsigned threads = std::clamp(std::thread::hardware_concurrency() / 2, 2U, 16U);
     for (unsigned i = 0; i < threads; ++i) queues_.push_back(builder.AddCompletionQueue());
     server_ = builder.BuildAndStart();
-    if (server_ == nullptr) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("cannot listen on ", address,
-                       ": the port is in use, or the address is not this machine's"));
-    }
+    if (server_ == nullptr) return absl::InternalError("gRPC did not start; its log says why");
     server_->GetHealthCheckService()->SetServingStatus(v1::Compute::service_full_name(), true);
-    for (const auto& queue : queues_) Serve(*queue, services);
+    for (const auto& queue : queues_) Serve(*queue, calls_.emplace_back());
+    listener_->Start([this](int listening, int connection) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters accepted = {
+          listening, connection};
+      acceptor_->HandleNewConnection(&accepted);
+    });
     return absl::OkStatus();
   }
 
-  int port() const override { return port_; }
+  int port() const override { return listener_->port(); }
 
-  void Drain(absl::Duration grace) override {
-    server_->GetHealthCheckService()->Shutdown();
-    server_->Shutdown(absl::ToChronoTime(absl::Now() + grace));
+  int64_t calls() const override {
+    int64_t count = 0;
+    for (const CallList& list : calls_) count += list.size();
+    return count;
+  }
+
+  void DropStalledSince(absl::Time time) override {
+    for (const CallList& list : calls_) list.DropStalledSince(time);
+  }
+
+  void GoUnready() override { server_->GetHealthCheckService()->Shutdown(); }
+  void RefuseNewWork() override { draining_ = true; }
+
+  void Stop() override {
+    listener_->Stop();
+    // Long enough for the last answers to leave.
+    server_->Shutdown(absl::ToChronoTime(absl::Now() + absl::Milliseconds(500)));
     // A queue may be shut down only when no call can still start an operation on it.
     life_.reset();
     all_calls_gone_.WaitForNotification();
@@ -80,7 +112,14 @@ class QueueServer : public RpcServer {
   }
 
  private:
-  void Serve(grpc::ServerCompletionQueue& queue, Services& services) {
+  absl::StatusOr<Caller> Admit(const RpcMethod& method, const grpc::ServerContext& context) const {
+    absl::StatusOr<Caller> caller = access_.Identify(context);
+    if (!caller.ok() || !draining_ || method.served_while_draining) return caller;
+    return absl::UnavailableError(
+        "the server is draining and takes no new work; try another, or later");
+  }
+
+  void Serve(grpc::ServerCompletionQueue& queue, CallList& calls) {
     for (int index = 0; index < std::ssize(methods_); ++index) {
       const auto request = [this, index, &queue](grpc::ServerContext& context,
                                                  grpc::ByteBuffer& buffer, RawStream& stream,
@@ -91,7 +130,10 @@ class QueueServer : public RpcServer {
           service_.RequestAsyncUnary(index, &context, &buffer, &stream, &queue, &queue, &arrived);
         }
       };
-      endpoints_.push_back({methods_[index], services, request, life_});
+      const RpcMethod& method = methods_[index];
+      endpoints_.push_back({method, services_, calls,
+                            std::bind_front(&QueueServer::Admit, this, std::cref(method)), request,
+                            life_});
       for (int i = 0; i < kAwaitedCalls; ++i) AwaitCall(endpoints_.back());
     }
     threads_.emplace_back([&queue] {
@@ -101,23 +143,29 @@ class QueueServer : public RpcServer {
     });
   }
 
+  const Access access_;
+  Services& services_;
   const std::vector<RpcMethod> methods_ = ComputeMethods();
   RawService service_{methods_.size()};
-  int port_ = 0;
+  std::atomic<bool> draining_ = false;
   absl::Notification all_calls_gone_;
   std::shared_ptr<void> life_{this, [this](void*) { all_calls_gone_.Notify(); }};
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::unique_ptr<Listener> listener_;
+  std::deque<CallList> calls_;
   std::deque<Endpoint> endpoints_;
   std::vector<std::jthread> threads_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& options,
                                                             Services& services) {
-  auto server = std::make_unique<QueueServer>();
-  RETURN_IF_ERROR(server->Listen(address, services));
+  ASSIGN_OR_RETURN(Access access, Access::Load(options.access));
+  auto server = std::make_unique<QueueServer>(std::move(access), services);
+  RETURN_IF_ERROR(server->Listen(options));
   return server;
 }
 

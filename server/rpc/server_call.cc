@@ -1,17 +1,23 @@
 #include "server/rpc/server_call.h"
 
-#include "absl/hash/hash.h"
 #include "absl/time/clock.h"
 #include "wire/byte_buffer.h"
 
 namespace headrace {
-namespace {
 
 // A call lives while gRPC has one of its events, or a handler holds it.
 class ServerCall final : public Call, public std::enable_shared_from_this<ServerCall> {
  public:
   explicit ServerCall(const Endpoint& endpoint)
       : endpoint_(endpoint), life_(endpoint.life.lock()) {}
+
+  ~ServerCall() override {
+    if (place_.has_value()) endpoint_.calls.Remove(*place_);
+  }
+
+  void DropIfStalledSince(absl::Time time) {
+    if (client_due_ < absl::ToUnixNanos(time)) context_.TryCancel();
+  }
 
   void Await() {
     context_.AsyncNotifyWhenDone(closed_.Arm(*this));
@@ -22,6 +28,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) override {
     on_read_ = std::move(next);
+    AwaitClient(0);
     stream_.Read(&incoming_, read_.Arm(*this));
   }
 
@@ -32,6 +39,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
       writing_ = true;
     }
     on_written_ = std::move(sent);
+    AwaitClient(message.size());
     stream_.Write(wire::ToByteBuffer(message), written_.Arm(*this));
   }
 
@@ -39,6 +47,10 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     endpoint_.services.metrics.ObserveRequest(endpoint_.method.label, last.status().code(),
                                               absl::Now() - arrival_);
     room_ = std::move(room);
+    if (const std::optional<absl::Duration> delay = RetryHint(last.status())) {
+      context_.AddTrailingMetadata("grpc-retry-pushback-ms",
+                                   absl::StrCat(absl::ToInt64Milliseconds(*delay)));
+    }
     {
       const absl::MutexLock lock(&mutex_);
       last_ = std::move(last);
@@ -51,7 +63,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     {
       const absl::MutexLock lock(&mutex_);
       if (!cancelled_) {
-        on_cancel_ = std::move(cancelled);
+        on_cancel_.push_back(std::move(cancelled));
         return;
       }
     }
@@ -59,6 +71,8 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   }
 
  private:
+  static constexpr int64_t kNever = INT64_MAX;
+
   template <void (ServerCall::*kHandle)(bool)>
   class Pending final : public Event {
    public:
@@ -77,17 +91,28 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     if (!ok) return closed_.Disarm();  // gRPC reports no end to a call that never began.
     AwaitCall(endpoint_);
     arrival_ = absl::Now();
-    caller_.connection = absl::Hash<std::string>()(context_.peer());
-    const absl::Status status =
-        endpoint_.method.handler(endpoint_.services, shared_from_this(), wire::TakeCord(incoming_));
-    if (!status.ok()) Finish(status, {});
+    place_ = endpoint_.calls.Add(weak_from_this());
+    if (const absl::Status status = Handle(); !status.ok()) Finish(status, {});
+  }
+
+  absl::Status Handle() {
+    const absl::Cord request = wire::TakeCord(incoming_);
+    ASSIGN_OR_RETURN(caller_, endpoint_.admit(context_));
+    return endpoint_.method.handler(endpoint_.services, shared_from_this(), request);
+  }
+
+  // A client gets a second more for each megabyte that it has to take.
+  void AwaitClient(size_t bytes) {
+    client_due_ = absl::ToUnixNanos(absl::Now() + absl::Microseconds(bytes));
   }
 
   void OnRead(bool ok) {
+    client_due_ = kNever;
     std::exchange(on_read_, nullptr)(ok ? std::optional(wire::TakeCord(incoming_)) : std::nullopt);
   }
 
   void OnWritten(bool ok) {
+    client_due_ = kNever;
     absl::AnyInvocable<void(bool)> sent = std::exchange(on_written_, nullptr);
     absl::ReleasableMutexLock lock(&mutex_);
     writing_ = false;
@@ -98,6 +123,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   // Only Finish writes `last_`, and only once, so from then on it needs no lock.
   void SendLast() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    AwaitClient(last_->ok() ? (*last_)->size() : 0);
     if (last_->ok()) {
       stream_.WriteAndFinish(wire::ToByteBuffer(std::exchange(**last_, {})), {}, grpc::Status::OK,
                              finished_.Arm(*this));
@@ -106,15 +132,18 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     }
   }
 
-  void OnFinished(bool /*ok*/) { room_ = {}; }
+  void OnFinished(bool /*ok*/) {
+    client_due_ = kNever;
+    room_ = {};
+  }
 
   void OnClosed(bool /*ok*/) {
     if (!context_.IsCancelled()) return;
     absl::ReleasableMutexLock lock(&mutex_);
     cancelled_ = true;
-    absl::AnyInvocable<void(absl::Status)> cancelled = std::exchange(on_cancel_, nullptr);
+    auto callbacks = std::exchange(on_cancel_, {});
     lock.Release();
-    if (cancelled) cancelled(WhyCancelled());
+    for (auto& cancelled : callbacks) cancelled(WhyCancelled());
   }
 
   // The client's timer can fire a little before ours.
@@ -131,6 +160,8 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   grpc::ByteBuffer incoming_;
   Caller caller_ = {};
   absl::Time arrival_;
+  std::optional<CallList::Place> place_;
+  std::atomic<int64_t> client_due_ = kNever;  // In Unix nanoseconds.
   Reservation room_;
   absl::AnyInvocable<void(std::optional<absl::Cord>)> on_read_;
   absl::AnyInvocable<void(bool)> on_written_;
@@ -145,10 +176,32 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
   bool cancelled_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<absl::StatusOr<absl::Cord>> last_ ABSL_GUARDED_BY(mutex_);
-  absl::AnyInvocable<void(absl::Status)> on_cancel_ ABSL_GUARDED_BY(mutex_);
+  absl::InlinedVector<absl::AnyInvocable<void(absl::Status)>, 1> on_cancel_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace
+CallList::Place CallList::Add(std::weak_ptr<ServerCall> call) {
+  const absl::MutexLock lock(&mutex_);
+  return calls_.insert(calls_.end(), std::move(call));
+}
+
+void CallList::Remove(Place place) {
+  const absl::MutexLock lock(&mutex_);
+  calls_.erase(place);
+}
+
+int64_t CallList::size() const {
+  const absl::MutexLock lock(&mutex_);
+  return std::ssize(calls_);
+}
+
+void CallList::DropStalledSince(absl::Time time) const {
+  absl::ReleasableMutexLock lock(&mutex_);
+  const std::vector calls(calls_.begin(), calls_.end());
+  lock.Release();
+  for (const std::weak_ptr<ServerCall>& listed : calls) {
+    if (const auto call = listed.lock()) call->DropIfStalledSince(time);
+  }
+}
 
 void AwaitCall(const Endpoint& endpoint) { std::make_shared<ServerCall>(endpoint)->Await(); }
 

@@ -6,6 +6,7 @@
 #include <grpcpp/support/async_stream.h>
 
 #include <functional>
+#include <list>
 #include <memory>
 
 #include "server/ops/methods.h"
@@ -23,10 +24,33 @@ class Event {
 
 using RawStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
+class ServerCall;
+
+// The calls that are in progress on one completion queue. Thread-safe.
+class CallList {
+ public:
+  using Place = std::list<std::weak_ptr<ServerCall>>::iterator;
+
+  Place Add(std::weak_ptr<ServerCall> call);
+  void Remove(Place place);
+  int64_t size() const;
+
+  // Cancels the calls whose client has owed them a message, or left one unread, since `time`.
+  void DropStalledSince(absl::Time time) const;
+
+ private:
+  mutable absl::Mutex mutex_;
+  std::list<std::weak_ptr<ServerCall>> calls_ ABSL_GUARDED_BY(mutex_);
+};
+
 // One method on one completion queue.
 struct Endpoint {
   const RpcMethod& method;
   Services& services;
+  CallList& calls;
+
+  // Says who is calling, or why the call is not served, before any of it is parsed.
+  std::function<absl::StatusOr<Caller>(const grpc::ServerContext&)> admit;
 
   // Asks gRPC for the method's next call. It fills the buffer unless the requests are a stream.
   std::function<void(grpc::ServerContext&, grpc::ByteBuffer&, RawStream&, Event&)> request;

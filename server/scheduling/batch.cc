@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/time/clock.h"
+#include "kernels/backend/profiler.h"
 
 namespace headrace {
 
@@ -57,8 +58,16 @@ void Batch::Start(Stream& stream) {
 }
 
 absl::Status Batch::Advance(Stream& stream) {
-  if (!started()) Start(stream);
-  absl::Status status = started() ? task_->Advance(stream, items_) : absl::OkStatus();
+  absl::Status status;
+  if (!started()) {
+    const ProfileRange range(stream.device(), "upload");
+    Start(stream);
+  }
+  if (started()) {
+    const ProfileRange range(stream.device(), "compute");
+    status = task_->Advance(stream, items_);
+  }
+  const ProfileRange range(stream.device(), "download");
   for (size_t i = 0; i < members_.size() && status.ok(); ++i) {
     if (!members_[i].settled && items_[i].done && items_[i].status.ok()) {
       members_[i].job->Fetch(members_[i].step, stream, items_[i]);
@@ -68,39 +77,45 @@ absl::Status Batch::Advance(Stream& stream) {
   return waited.ok() ? status : waited;
 }
 
-absl::Status Batch::RunSlice(Stream& stream, Ready ready) {
+absl::Status Batch::RunSlice(Stream& stream) {
   const absl::Time start = absl::Now();
   absl::Status status = Advance(stream);
-  const absl::Time end = absl::Now();
   const Stream::CopyTimes copies = stream.TakeCopyTimes();
   busy_.upload += copies.upload;
   busy_.download += copies.download;
-  busy_.compute += std::max(end - start - copies.upload - copies.download, absl::ZeroDuration());
+  busy_.compute +=
+      std::max(absl::Now() - start - copies.upload - copies.download, absl::ZeroDuration());
+  return status;
+}
 
+void Batch::Settle(const absl::Status& status, const Job::Ready& ready) {
+  const absl::Time busy_since = absl::Now() - busy_.upload - busy_.compute - busy_.download;
   // The last slice gives memory back before it answers, so that the caller's next call finds it.
   const bool last = !status.ok() || std::ranges::all_of(items_, &Item::done);
   if (last) task_.reset();
+  Job::StepList next;
   for (size_t i = 0; i < members_.size(); ++i) {
     Member& member = members_[i];
     Item& item = items_[i];
     if (last) item.inputs.clear();
-    if (member.settled) continue;
-    member.settled = last || item.done;
     if (!member.settled) {
-      if (const auto& observer = member.job->program().observer) observer(item.report);
-    } else if (!status.ok() || !item.status.ok()) {
-      member.job->FailStep(member.step, status.ok() ? item.status : status);
-    } else {
-      Timing timing = busy_;
-      timing.queue =
-          std::max(end - member.ready_since - busy_.upload - busy_.compute - busy_.download,
-                   absl::ZeroDuration());
-      const Job::StepList next = member.job->Complete(member.step, item, timing, size());
-      if (last) item.outputs.clear();
-      ready(member.job, next);
+      member.settled = last || item.done;
+      if (!member.settled) {
+        if (const auto& observer = member.job->program().observer) observer(item.report);
+      } else if (!status.ok() || !item.status.ok()) {
+        member.job->FailStep(member.step, status.ok() ? item.status : status);
+      } else {
+        Timing timing = busy_;
+        timing.queue = std::max(busy_since - member.ready_since, absl::ZeroDuration());
+        member.job->Complete(member.step, item, timing, size(), next);
+      }
+    }
+    if (last) item.outputs.clear();
+    // What one job's steps let run goes on together, so that it can batch again.
+    if (!next.empty() && (i + 1 == members_.size() || members_[i + 1].job != member.job)) {
+      ready(member.job, std::exchange(next, {}));
     }
   }
-  return status;
 }
 
 }  // namespace headrace

@@ -5,7 +5,6 @@
 #include <memory>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "server/scheduling/job.h"
 
 namespace headrace {
@@ -24,11 +23,12 @@ class Batch {
   // Drops the steps whose jobs have stopped or run out of time. Returns whether any is left.
   bool Prune(absl::Time now);
 
-  using Ready = absl::FunctionRef<void(const std::shared_ptr<Job>&, const Job::StepList&)>;
+  // Runs one slice and waits for it. An error fails the whole batch.
+  absl::Status RunSlice(Stream& stream);
 
-  // Runs one slice and waits for it. `ready` takes the steps that this lets run. Returns the error
-  // that failed the whole batch, if one did.
-  absl::Status RunSlice(Stream& stream, Ready ready);
+  // Completes or fails the steps that the slice, which returned `status`, has ended. `ready` takes
+  // the steps that this lets run.
+  void Settle(const absl::Status& status, const Job::Ready& ready);
 
   bool started() const { return !items_.empty(); }
   bool finished() const;

@@ -6,10 +6,13 @@ namespace headrace {
 
 using Role = Slot::Role;
 
-Job::Job(Program program, absl::Time deadline, Done done)
+// Host memory that a step takes whatever its size: its plan, its messages, its place in a queue.
+constexpr int64_t kStepOverheadBytes = 4 << 10;
+
+Job::Job(Program program, Residency& residency, absl::Time deadline)
     : program_(std::move(program)),
+      residency_(residency),
       deadline_(deadline),
-      done_(std::move(done)),
       unprepared_(program_.steps.size()),
       dependents_(program_.steps.size()),
       buffers_(program_.slots.size()),
@@ -25,7 +28,30 @@ Job::Job(Program program, absl::Time deadline, Done done)
       }
     }
   }
+  host_bytes_ = std::ssize(program_.steps) * kStepOverheadBytes;
+  for (const Slot& slot : program_.slots) {
+    if (slot.role == Role::kInline || slot.role == Role::kFetched) host_bytes_ += slot.bytes;
+  }
   device_bytes_ = PlanMemory();
+}
+
+double Job::memory_share() const {
+  const Budget& host = residency_.host();
+  const Budget& device = program_.device->memory();
+  const double of_host = static_cast<double>(host_bytes_) / static_cast<double>(host.limit_bytes());
+  const double of_device =
+      static_cast<double>(device_bytes_) / static_cast<double>(device.limit_bytes());
+  return &host == &device ? of_host + of_device : std::max(of_host, of_device);
+}
+
+absl::Status Job::ReserveHostMemory() {
+  Budget& host = residency_.host();
+  if (&host == &program_.device->memory() && memory_share() > 1) {
+    return host.Reserve(host_bytes_ + device_bytes_)
+        .status();  // Refuses, and names the whole need.
+  }
+  ASSIGN_OR_RETURN(program_.host_room, host.Reserve(host_bytes_));
+  return absl::OkStatus();
 }
 
 int64_t Job::PlanMemory() {
@@ -67,7 +93,7 @@ void Job::Fail(const absl::Status& status) {
   if (!stopped_.exchange(true)) std::exchange(done_, nullptr)(status);
 }
 
-absl::Status Job::Admit(Residency& residency, bool may_move) {
+absl::Status Job::ReserveDeviceMemory(bool may_move) {
   Device& device = *program_.device;
   const absl::MutexLock lock(&mutex_);
   // Those that are here already are held first, so that none is spilled to make room for another.
@@ -85,31 +111,32 @@ absl::Status Job::Admit(Residency& residency, bool may_move) {
   }
   if (!absent.empty() && !may_move) return absl::UnavailableError("an input is elsewhere");
   for (const size_t i : absent) {
-    ASSIGN_OR_RETURN(buffers_[i], residency.Bring(*program_.slots[i].value, device));
+    ASSIGN_OR_RETURN(buffers_[i], residency_.Bring(*program_.slots[i].value, device));
   }
-  if (kept_bytes > 0 && &device.memory() == &residency.host()) {
-    RETURN_IF_ERROR(residency.ReserveToStore(residency.host(), kept_bytes).status());
+  if (kept_bytes > 0 && &device.memory() == &residency_.host()) {
+    RETURN_IF_ERROR(residency_.ReserveToStore(residency_.host(), kept_bytes).status());
   }
-  ASSIGN_OR_RETURN(device_room_, may_move ? residency.MakeRoom(device, device_bytes_)
+  ASSIGN_OR_RETURN(device_room_, may_move ? residency_.MakeRoom(device, device_bytes_)
                                           : device.memory().Reserve(device_bytes_));
   return absl::OkStatus();
 }
 
-void Job::Prepare(const std::shared_ptr<Job>& job, std::function<void(const StepList&)> ready) {
+void Job::Prepare(const std::shared_ptr<Job>& job, Ready ready) {
+  job->ready_ = std::move(ready);
   for (int step = 0; step < std::ssize(job->program_.steps); ++step) {
-    job->program_.steps[step].plan->Prepare(
-        *job->program_.device, [job, step, ready](const absl::Status& status) {
-          if (!status.ok()) job->FailStep(step, status);
-          if (--job->unprepared_ > 0 || job->stopped()) return;
-          StepList first;
-          {
-            const absl::MutexLock lock(&job->mutex_);
-            for (int i = 0; i < std::ssize(job->waiting_for_); ++i) {
-              if (job->waiting_for_[i] == 0) first.push_back(i);
-            }
-          }
-          ready(first);
-        });
+    Plan& plan = *job->program_.steps[step].plan;
+    plan.Prepare(*job->program_.device, [job, step](const absl::Status& status) {
+      if (!status.ok()) job->FailStep(step, status);
+      if (--job->unprepared_ > 0 || job->stopped()) return;
+      StepList first;
+      {
+        const absl::MutexLock lock(&job->mutex_);
+        for (int i = 0; i < std::ssize(job->waiting_for_); ++i) {
+          if (job->waiting_for_[i] == 0) first.push_back(i);
+        }
+      }
+      job->ready_(job, first);
+    });
   }
 }
 
@@ -142,12 +169,11 @@ void Job::Fetch(int step, Stream& stream, const Item& item) {
   }
 }
 
-Job::StepList Job::Complete(int step, Item& item, const Timing& timing, int batch_size) {
+void Job::Complete(int step, Item& item, const Timing& timing, int batch_size, StepList& ready) {
   Step& own = program_.steps[step];
   own.timing = timing;
   own.batch_size = batch_size;
   own.report = std::move(item.report);
-  StepList ready;
   {
     const absl::MutexLock lock(&mutex_);
     for (size_t i = 0; i < item.outputs.size(); ++i) {
@@ -166,14 +192,13 @@ Job::StepList Job::Complete(int step, Item& item, const Timing& timing, int batc
     for (const int dependent : dependents_[step]) {
       if (--waiting_for_[dependent] == 0) ready.push_back(dependent);
     }
-    if (--steps_left_ > 0) return ready;
+    if (--steps_left_ > 0) return;
     device_room_ = {};
   }
   for (Slot& slot : program_.slots) {
     if (slot.role == Role::kStored) slot.value.reset();
   }
   if (!stopped_.exchange(true)) std::exchange(done_, nullptr)(&program_);
-  return ready;
 }
 
 }  // namespace headrace

@@ -20,9 +20,13 @@ class Job {
   // Takes the program back with its results filled in. It may move those out, but not the plans.
   using Done = absl::AnyInvocable<void(absl::StatusOr<Program*>)>;
   using StepList = absl::InlinedVector<int, 2>;
+  using Ready = std::function<void(const std::shared_ptr<Job>&, const StepList&)>;
 
   // `program` has its device. Past `deadline` the job fails.
-  Job(Program program, absl::Time deadline, Done done);
+  Job(Program program, Residency& residency, absl::Time deadline);
+
+  // Comes before anything that could end the job.
+  void OnDone(Done done) { done_ = std::move(done); }
 
   const Program& program() const { return program_; }
   absl::Time deadline() const { return deadline_; }
@@ -35,12 +39,18 @@ class Job {
     Fail(program_.InStep(step, program_.steps[step].operation, status));
   }
 
+  // The larger of the parts of host and device memory that the job needs.
+  double memory_share() const;
+
+  // For inline inputs and fetched outputs.
+  absl::Status ReserveHostMemory();
+
   // Holds the stored inputs on the device and reserves all other memory. Unless `may_move`, it
   // refuses rather than spill or bring back a value, which is slow.
-  absl::Status Admit(Residency& residency, bool may_move);
+  absl::Status ReserveDeviceMemory(bool may_move);
 
   // Has every plan prepared, and then passes `ready` the steps that wait for no other.
-  static void Prepare(const std::shared_ptr<Job>& job, std::function<void(const StepList&)> ready);
+  static void Prepare(const std::shared_ptr<Job>& job, Ready ready);
 
   // Uploads a step's inline inputs, and allocates its outputs.
   absl::Status Bind(int step, Stream& stream, Item& item);
@@ -48,19 +58,22 @@ class Job {
   // Has the stream's next Wait deliver the outputs of `item` that are fetched.
   void Fetch(int step, Stream& stream, const Item& item);
 
-  // Takes what `item` made, and returns the steps that were waiting only for it.
-  StepList Complete(int step, Item& item, const Timing& timing, int batch_size);
+  // Takes what `item` made, and adds to `ready` the steps that were waiting only for it.
+  void Complete(int step, Item& item, const Timing& timing, int batch_size, StepList& ready);
 
  private:
   // The most device memory in use at once. Chains the steps, if that makes it much less.
   int64_t PlanMemory();
 
   Program program_;
+  Residency& residency_;
+  Ready ready_;
   const absl::Time deadline_;
   Done done_;
   std::atomic<bool> stopped_ = false;
   std::atomic<size_t> unprepared_;
   std::vector<StepList> dependents_;
+  int64_t host_bytes_ = 0;
   int64_t device_bytes_ = 0;
 
   absl::Mutex mutex_;

@@ -5,7 +5,8 @@
 namespace headrace {
 namespace {
 
-// In slices: the most that one short step costs, and the most that a batch of each kind does.
+// In slices: the most that a tiny step and a short one cost, and the most that a batch does.
+constexpr double kTinyStep = 1.0 / 256;
 constexpr double kShortStep = 1.0 / 16;
 constexpr double kShortBatch = 1.0 / 4;
 constexpr double kLongBatch = 8;
@@ -15,30 +16,39 @@ constexpr double kCopiedBytesPerSlice = 32 << 20;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Lanes>> Lanes::Start(Device& device, Counts counts,
-                                                    LaneEvents events) {
-  std::unique_ptr<Lanes> lanes(new Lanes(device, std::move(events)));
-  for (int i = 0; i < counts.short_work + counts.long_work; ++i) {
-    const Priority priority = i < counts.short_work ? Priority::kHigh : Priority::kLow;
-    ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, device.NewStream(priority));
-    lanes->threads_.emplace_back([self = lanes.get(), stream = std::move(stream), priority] {
-      self->Work(*stream, priority);
-    });
+std::unique_ptr<Stream> Lanes::Lane::TakeStream() {
+  std::unique_ptr<Stream> stream = std::move(idle.back());
+  idle.pop_back();
+  return stream;
+}
+
+absl::StatusOr<std::unique_ptr<Lanes>> Lanes::Open(Device& device, const Options& options) {
+  std::unique_ptr<Lanes> lanes(new Lanes(device, options));
+  for (int i = 0; i < options.short_streams + options.long_streams; ++i) {
+    const bool is_short = i < options.short_streams;
+    Lane& lane = is_short ? lanes->short_ : lanes->long_;
+    ASSIGN_OR_RETURN(auto stream, device.NewStream(is_short ? Priority::kHigh : Priority::kLow));
+    const absl::MutexLock lock(&lane.mutex);
+    lane.idle.push_back(std::move(stream));
+    for (int j = 0; j < (is_short ? options.threads_per_short_stream : 1); ++j) {
+      lanes->threads_.emplace_back(&Lanes::Work, lanes.get(), std::ref(lane),
+                                   is_short ? kShortBatch : kLongBatch);
+    }
   }
   return lanes;
 }
 
 Lanes::~Lanes() {
   closing_ = true;
-  for (Queue& queue : queues_) {
-    const absl::MutexLock lock(&queue.mutex);
-    queue.changed.SignalAll();
+  for (Lane* lane : {&short_, &long_}) {
+    const absl::MutexLock lock(&lane->mutex);
+    lane->changed.SignalAll();
   }
   threads_.clear();
-  for (Queue& queue : queues_) {
-    const absl::MutexLock lock(&queue.mutex);
-    while (!queue.ready.empty()) {
-      queue.ready.Pop(1, 0)[0]->Fail(absl::UnavailableError("the server is shutting down"));
+  for (Lane* lane : {&short_, &long_}) {
+    const absl::MutexLock lock(&lane->mutex);
+    while (!lane->ready.empty()) {
+      lane->ready.Pop(1, 0)[0]->Fail(absl::UnavailableError("the server is shutting down"));
     }
   }
 }
@@ -55,63 +65,91 @@ double Lanes::CostInSlices(const Program& program, const Step& step) const {
          static_cast<double>(copied) / kCopiedBytesPerSlice;
 }
 
+void Lanes::Start(const std::shared_ptr<Job>& job, const Job::StepList& steps,
+                  absl::Time ready_since) {
+  const Program& program = job->program();
+  if (options_.borrow_callers && program.steps.size() == 1 &&
+      CostInSlices(program, program.steps[0]) <= kTinyStep) {
+    absl::ReleasableMutexLock lock(&short_.mutex);
+    // Only when all is quiet: under load, steps do better by waiting for each other.
+    if (short_.ready.empty() && std::ssize(short_.idle) == options_.short_streams) {
+      std::unique_ptr<Stream> stream = short_.TakeStream();
+      lock.Release();
+      return RunSlice(short_, std::move(stream), std::make_unique<Batch>(job, 0, ready_since));
+    }
+  }
+  Push(job, steps, ready_since);
+}
+
 // All of a job's steps enter a queue together, so that they can batch with each other.
 void Lanes::Push(const std::shared_ptr<Job>& job, const Job::StepList& steps,
                  absl::Time ready_since) {
   const Program& program = job->program();
-  for (const Priority priority : {Priority::kHigh, Priority::kLow}) {
-    Queue& queue = QueueFor(priority);
-    std::optional<absl::MutexLock> lock;
-    for (const int index : steps) {
-      const Step& step = program.steps[index];
-      const double cost = CostInSlices(program, step);
-      if ((cost <= kShortStep) != (priority == Priority::kHigh)) continue;
-      if (!lock.has_value()) lock.emplace(&queue.mutex);
-      queue.ready.Push({program.caller, step.plan->summary().key, cost},
-                       std::make_unique<Batch>(job, index, ready_since));
-      ++waiting_;
+  for (Lane* lane : {&short_, &long_}) {
+    absl::InlinedVector<std::pair<double, std::unique_ptr<Batch>>, 1> batches;
+    for (const int step : steps) {
+      const double cost = CostInSlices(program, program.steps[step]);
+      if ((cost <= kShortStep) == (lane == &short_)) {
+        batches.emplace_back(cost, std::make_unique<Batch>(job, step, ready_since));
+      }
     }
-    if (lock.has_value()) queue.changed.Signal();
+    if (batches.empty()) continue;
+    waiting_ += std::ssize(batches);
+    const absl::MutexLock lock(&lane->mutex);
+    const bool awaited = lane->HasWork();  // Then a thread is on its way already.
+    for (auto& [cost, batch] : batches) {
+      const std::string& key = batch->first_step().plan->summary().key;
+      lane->ready.Push({program.caller, key, cost}, std::move(batch));
+    }
+    if (!awaited && lane->HasWork()) lane->changed.Signal();
   }
 }
 
 void Lanes::Requeue(std::unique_ptr<Batch> batch) {
-  Queue& queue = QueueFor(Priority::kLow);
   const uint64_t caller = batch->first_job().program().caller;
-  const absl::MutexLock lock(&queue.mutex);
-  queue.ready.Push({.caller = caller}, std::move(batch));
   ++waiting_;
-  queue.changed.Signal();
+  const absl::MutexLock lock(&long_.mutex);
+  long_.ready.Push({.caller = caller}, std::move(batch));
+  long_.changed.Signal();
 }
 
-std::unique_ptr<Batch> Lanes::Take(Priority priority) {
-  Queue& queue = QueueFor(priority);
-  std::vector<std::unique_ptr<Batch>> taken;
-  {
-    const absl::MutexLock lock(&queue.mutex);
-    while (queue.ready.empty() && !closing_) queue.changed.Wait(&queue.mutex);
-    if (closing_) return nullptr;
-    taken = queue.ready.Pop(kMaxBatchItems, priority == Priority::kHigh ? kShortBatch : kLongBatch);
-    if (!queue.ready.empty()) queue.changed.Signal();
+void Lanes::Work(Lane& lane, double most_cost) {
+  while (true) {
+    absl::ReleasableMutexLock lock(&lane.mutex);
+    while (!lane.HasWork() && !closing_) lane.changed.Wait(&lane.mutex);
+    if (closing_) return;
+    std::unique_ptr<Stream> stream = lane.TakeStream();
+    std::vector<std::unique_ptr<Batch>> taken = lane.ready.Pop(kMaxBatchItems, most_cost);
+    if (lane.HasWork()) lane.changed.Signal();
+    lock.Release();
+
+    waiting_ -= std::ssize(taken);
+    for (size_t i = 1; i < taken.size(); ++i) taken[0]->Absorb(*taken[i]);
+    RunSlice(lane, std::move(stream), std::move(taken[0]));
   }
-  waiting_ -= std::ssize(taken);
-  for (size_t i = 1; i < taken.size(); ++i) taken[0]->Absorb(*taken[i]);
-  return std::move(taken[0]);
 }
 
-void Lanes::Work(Stream& stream, Priority priority) {
-  const auto push = [this](const std::shared_ptr<Job>& job, const Job::StepList& steps) {
-    if (!steps.empty()) Push(job, steps, absl::Now());
-  };
-  while (std::unique_ptr<Batch> batch = Take(priority)) {
-    if (!batch->Prune(absl::Now())) continue;
-    if (!batch->started()) events_.batch_started(batch->first_step().operation, batch->size());
+void Lanes::RunSlice(Lane& lane, std::unique_ptr<Stream> stream, std::unique_ptr<Batch> batch) {
+  const bool runs = batch->Prune(absl::Now());
+  absl::Status status;
+  if (runs) {
+    if (!batch->started())
+      options_.events.batch_started(batch->first_step().operation, batch->size());
     ++busy_;
-    const absl::Status status = batch->RunSlice(stream, push);
+    status = batch->RunSlice(*stream);
     --busy_;
-    if (absl::IsUnavailable(status)) events_.device_lost(device_, status);
-    if (!batch->finished()) Requeue(std::move(batch));
   }
+  {
+    const absl::MutexLock lock(&lane.mutex);
+    lane.idle.push_back(std::move(stream));
+    if (lane.HasWork()) lane.changed.Signal();
+  }
+  if (!runs) return;
+  if (absl::IsUnavailable(status)) options_.events.device_lost(device_, status);
+  batch->Settle(status, [this](const std::shared_ptr<Job>& job, const Job::StepList& steps) {
+    Push(job, steps, absl::Now());
+  });
+  if (!batch->finished()) Requeue(std::move(batch));
 }
 
 }  // namespace headrace

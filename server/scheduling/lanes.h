@@ -12,53 +12,67 @@
 
 namespace headrace {
 
-// Called from the lanes' threads. Neither may block.
+// Called from the threads that run batches. Neither may block.
 struct LaneEvents {
   std::function<void(absl::string_view operation, int size)> batch_started = [](auto, auto) {};
   std::function<void(const Device&, const absl::Status&)> device_lost = [](auto&, auto&) {};
 };
 
-// A lane is a stream and the thread that feeds it. Short work has lanes of its own, with the higher
-// priority. Long work goes to the back of its queue after each slice.
+// Short work has a queue and streams of its own, with the higher priority. Long work goes to the
+// back of its queue after each slice.
 //
-// There is no batching timer: an idle lane takes a lone step at once, and batches form while the
-// lanes are busy. Thread-safe.
+// There is no batching timer: an idle stream takes a lone step at once, and batches form while the
+// streams are busy. Answering a batch takes longer than running it, so there are more threads than
+// streams, and a thread gives its stream back before it answers. Thread-safe.
 class Lanes {
  public:
-  struct Counts {
-    int short_work = 2;
-    int long_work = 3;
+  struct Options {
+    int short_streams = 2;
+    int long_streams = 3;
+    int threads_per_short_stream = 3;
+
+    // Lets Start run a tiny step on its caller's thread, which costs less than waking another.
+    bool borrow_callers = true;
+
+    LaneEvents events;
   };
 
-  static absl::StatusOr<std::unique_ptr<Lanes>> Start(Device& device, Counts counts,
-                                                      LaneEvents events);
+  static absl::StatusOr<std::unique_ptr<Lanes>> Open(Device& device, const Options& options);
 
   // Fails whatever is still waiting.
   ~Lanes();
 
-  void Push(const std::shared_ptr<Job>& job, const Job::StepList& steps, absl::Time ready_since);
+  // Takes a job's first steps.
+  void Start(const std::shared_ptr<Job>& job, const Job::StepList& steps, absl::Time ready_since);
 
   int64_t waiting() const { return waiting_; }
   int64_t busy() const { return busy_; }
 
  private:
-  struct Queue {
+  struct Lane {
     absl::Mutex mutex;
     absl::CondVar changed;
     ReadyQueue<std::unique_ptr<Batch>> ready ABSL_GUARDED_BY(mutex);
+    std::vector<std::unique_ptr<Stream>> idle ABSL_GUARDED_BY(mutex);
+
+    bool HasWork() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+      return !ready.empty() && !idle.empty();
+    }
+    std::unique_ptr<Stream> TakeStream() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   };
 
-  Lanes(Device& device, LaneEvents events) : device_(device), events_(std::move(events)) {}
+  Lanes(Device& device, Options options) : device_(device), options_(std::move(options)) {}
 
-  Queue& QueueFor(Priority priority) { return queues_[static_cast<int>(priority)]; }
   double CostInSlices(const Program& program, const Step& step) const;
-  std::unique_ptr<Batch> Take(Priority priority);
+  void Push(const std::shared_ptr<Job>& job, const Job::StepList& steps, absl::Time ready_since);
   void Requeue(std::unique_ptr<Batch> batch);
-  void Work(Stream& stream, Priority priority);
+  void Work(Lane& lane, double most_cost);
+  void RunSlice(Lane& lane, std::unique_ptr<Stream> stream, std::unique_ptr<Batch> batch);
 
   Device& device_;
-  const LaneEvents events_;
-  std::array<Queue, 2> queues_;
+  const Options options_;
+  Lane short_;
+  Lane long_;
   std::atomic<int64_t> waiting_ = 0;
   std::atomic<int64_t> busy_ = 0;
   std::atomic<bool> closing_ = false;

@@ -3,27 +3,12 @@
 #include "absl/time/clock.h"
 
 namespace headrace {
-namespace {
-
-// Host memory that a step takes whatever its size: its plan, its messages, its place in a queue.
-constexpr int64_t kStepOverheadBytes = 4 << 10;
-
-int64_t HostBytes(const Program& program) {
-  int64_t bytes = std::ssize(program.steps) * kStepOverheadBytes;
-  for (const Slot& slot : program.slots) {
-    if (slot.role == Slot::Role::kInline || slot.role == Slot::Role::kFetched) bytes += slot.bytes;
-  }
-  return bytes;
-}
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Scheduler>> Scheduler::Start(Residency& residency,
                                                             const Options& options) {
   std::unique_ptr<Scheduler> scheduler(new Scheduler(residency, options.time_limit));
   for (Device* device : residency.devices()) {
-    ASSIGN_OR_RETURN(scheduler->lanes_.emplace_back(),
-                     Lanes::Start(*device, options.lanes, options.events));
+    ASSIGN_OR_RETURN(scheduler->lanes_.emplace_back(), Lanes::Open(*device, options.lanes));
   }
   return scheduler;
 }
@@ -48,33 +33,50 @@ size_t Scheduler::Place(const Program& program) const {
   return best;
 }
 
+void Scheduler::Refuse(Job& job, const absl::Status& status) const {
+  // Memory that other calls hold comes back by itself. What is stored does not.
+  const bool passing =
+      absl::IsResourceExhausted(status) && running() > 1 && job.memory_share() <= 1;
+  job.Fail(passing ? WithRetryHint(status) : status);
+}
+
 std::weak_ptr<Job> Scheduler::Submit(Program program, Job::Done done) {
-  absl::StatusOr<Reservation> host_room = residency_.host().Reserve(HostBytes(program));
-  if (!host_room.ok()) {
-    done(host_room.status());
+  const size_t place = Place(program);
+  const uint64_t caller = program.caller;
+  const absl::Time now = absl::Now();
+  program.device = residency_.devices()[place];
+  auto job = std::make_shared<Job>(std::move(program), residency_, now + time_limit_);
+
+  const double share = job->memory_share();
+  if (const absl::Status entered = shedder_->Enter(caller, share, now); !entered.ok()) {
+    done(entered);
     return {};
   }
-  const size_t place = Place(program);
-  program.device = residency_.devices()[place];
-  program.host_room = *std::move(host_room);
-  const absl::Time now = absl::Now();
-  auto job = std::make_shared<Job>(std::move(program), now + time_limit_, std::move(done));
+  job->OnDone([shedder = shedder_, caller, share, now,
+               done = std::move(done)](absl::StatusOr<Program*> result) mutable {
+    const absl::Time end = absl::Now();
+    shedder->Leave(caller, share, result.ok() ? (*result)->steps[0].timing.queue : end - now, end);
+    done(std::move(result));
+  });
+  if (const absl::Status reserved = job->ReserveHostMemory(); !reserved.ok()) {
+    Refuse(*job, reserved);
+    return {};
+  }
 
-  // A compile can outlast the scheduler.
   auto start = [job, now, weak_lanes = std::weak_ptr(lanes_[place])] {
-    Job::Prepare(job, [job, now, weak_lanes](const Job::StepList& steps) {
-      if (const std::shared_ptr<Lanes> lanes = weak_lanes.lock())
-        return lanes->Push(job, steps, now);
-      job->Fail(absl::UnavailableError("the server is shutting down"));
-    });
+    Job::Prepare(job,
+                 [now, weak_lanes](const std::shared_ptr<Job>& ready, const Job::StepList& steps) {
+                   if (const auto lanes = weak_lanes.lock()) return lanes->Start(ready, steps, now);
+                   ready->Fail(absl::UnavailableError("the server is shutting down"));
+                 });
   };
-  if (job->Admit(residency_, /*may_move=*/false).ok()) {
+  if (job->ReserveDeviceMemory(/*may_move=*/false).ok()) {
     start();
   } else {
     mover_.Schedule([this, job, start = std::move(start)] {
       if (job->stopped()) return;
-      const absl::Status admitted = job->Admit(residency_, /*may_move=*/true);
-      admitted.ok() ? start() : job->Fail(admitted);
+      const absl::Status reserved = job->ReserveDeviceMemory(/*may_move=*/true);
+      reserved.ok() ? start() : Refuse(*job, reserved);
     });
   }
   return job;

@@ -6,6 +6,7 @@
 
 #include "kernels/core/thread_pool.h"
 #include "server/scheduling/lanes.h"
+#include "server/scheduling/load_shedder.h"
 
 namespace headrace {
 
@@ -13,20 +14,23 @@ namespace headrace {
 class Scheduler {
  public:
   struct Options {
-    Lanes::Counts lanes;
+    Lanes::Options lanes;
     absl::Duration time_limit = absl::Minutes(10);  // For one program.
-    LaneEvents events;
   };
 
   // Drives all of `residency`'s devices.
   static absl::StatusOr<std::unique_ptr<Scheduler>> Start(Residency& residency,
                                                           const Options& options);
 
-  // Reserves all the memory that `program` needs, or refuses it, and runs it. Never blocks. Calls
-  // `done` once, from any thread, perhaps before it returns. To cancel, fail the job.
+  // Reserves all the memory that `program` needs, or refuses it, and runs it. Blocks for no more
+  // than a tiny step. Calls `done` once, from any thread, perhaps before it returns. To cancel,
+  // fail the job.
   std::weak_ptr<Job> Submit(Program program, Job::Done done);
 
   absl::Duration time_limit() const { return time_limit_; }
+
+  // The programs that have been admitted and not answered.
+  int64_t running() const { return shedder_->calls(); }
 
   // By position among the devices.
   const Lanes& lanes(size_t device) const { return *lanes_[device]; }
@@ -38,9 +42,16 @@ class Scheduler {
   // The device that holds most of the program's stored bytes, or else the least loaded.
   size_t Place(const Program& program) const;
 
+  // Fails a job for want of memory.
+  void Refuse(Job& job, const absl::Status& status) const;
+
   Residency& residency_;
   const absl::Duration time_limit_;
+
+  // A job that is waiting for a compile can outlast the scheduler.
+  const std::shared_ptr<LoadShedder> shedder_ = std::make_shared<LoadShedder>();
   std::vector<std::shared_ptr<Lanes>> lanes_;
+
   ThreadPool mover_{1};  // Admits the programs for which values must move.
 };
 

@@ -35,10 +35,21 @@ std::string Store::IdFor(absl::string_view key, absl::string_view name) const {
   return absl::StrCat(prefix_, absl::BytesToHexString(key), "-", name);
 }
 
-void Store::Put(absl::string_view owner, absl::string_view id, Stored stored) {
+absl::AnyInvocable<void()> Store::Put(absl::string_view owner, absl::string_view id,
+                                      Stored stored) {
+  std::pair<std::string, std::string> name(owner, id);
   Entry entry = {std::make_shared<const Stored>(std::move(stored)), now_() + lease_};
-  const absl::MutexLock lock(&mutex_);
-  std::swap(entries_[{std::string(owner), std::string(id)}], entry);
+  std::weak_ptr<const Stored> put = entry.stored;
+  {
+    const absl::MutexLock lock(&mutex_);
+    std::swap(entries_[name], entry);
+  }
+  return [this, name = std::move(name), put = std::move(put)] {
+    const std::shared_ptr<const Stored> own = put.lock();  // Released after the lock.
+    const absl::MutexLock lock(&mutex_);
+    const auto found = entries_.find(name);
+    if (found != entries_.end() && found->second.stored == own) entries_.erase(found);
+  };
 }
 
 absl::StatusOr<std::shared_ptr<const Stored>> Store::Find(absl::string_view owner,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/any_invocable.h"
 #include "absl/time/clock.h"
 #include "server/store/value.h"
 
@@ -36,8 +37,9 @@ class Store {
   // The id of the thing called `name` under `key`: always the same, until a restart.
   std::string IdFor(absl::string_view key, absl::string_view name) const;
 
-  // Replaces whatever has that id.
-  void Put(absl::string_view owner, absl::string_view id, Stored stored);
+  // Replaces whatever has that id. The function that it returns frees the id again, unless it has
+  // been replaced in turn.
+  absl::AnyInvocable<void()> Put(absl::string_view owner, absl::string_view id, Stored stored);
 
   // Renews the lease. NOT_FOUND for another owner's id, as for an unknown one.
   absl::StatusOr<std::shared_ptr<const Stored>> Find(absl::string_view owner, absl::string_view id);

@@ -1,0 +1,110 @@
+#include "server/application.h"
+
+#include <spdlog/spdlog.h>
+
+#include "absl/time/clock.h"
+#include "server/rpc/server.h"
+
+namespace headrace {
+namespace {
+
+constexpr absl::Duration kTick = absl::Milliseconds(200);
+
+std::string WithPort(const std::string& address, int port) {
+  return absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
+}
+
+std::vector<std::string> OperationLabels() {
+  std::vector<std::string> labels;
+  for (const RpcMethod& method : ComputeMethods()) labels.push_back(method.label);
+  return labels;
+}
+
+// The main thread's work, from the first call to the last.
+class Caretaker {
+ public:
+  Caretaker(const Flags& flags, Services& services, RpcServer& server, const Supervisor& supervisor,
+            const std::atomic<bool>& device_lost)
+      : flags_(flags),
+        services_(services),
+        server_(server),
+        supervisor_(supervisor),
+        device_lost_(device_lost) {}
+
+  void Run() {
+    TendWhile(absl::InfiniteDuration(), [] { return true; });
+    spdlog::info("draining");
+    server_.GoUnready();
+    const auto accepted_work_remains = [&] { return server_.calls() > 0; };
+    const auto data_is_stored = [&] { return services_.store.usage().ids > 0; };
+
+    bool patient = TendWhile(absl::Seconds(flags_.drain_delay_seconds), [] { return true; });
+    server_.RefuseNewWork();
+    patient = patient && TendWhile(services_.scheduler.time_limit(), accepted_work_remains);
+    patient = patient && TendWhile(absl::Seconds(flags_.drain_grace_seconds), data_is_stored);
+    if (patient) TendWhile(services_.scheduler.time_limit(), accepted_work_remains);
+    server_.Stop();
+  }
+
+ private:
+  // Keeps house while `busy` holds, for at most `time`. Returns false if asked to stop, or if a
+  // device was lost.
+  bool TendWhile(absl::Duration time, absl::FunctionRef<bool()> busy) {
+    const absl::Time end = absl::Now() + time;
+    while (!device_lost_) {
+      const absl::Time now = absl::Now();
+      if (now >= end || !busy()) return true;
+      const absl::Time stalled = now - absl::Seconds(flags_.stall_seconds);
+      services_.store.Expire();
+      services_.incoming.ExpireIdleSince(std::max(stalled, now - services_.store.lease()));
+      server_.DropStalledSince(stalled);
+      if (supervisor_.asks_to_stop(std::min(kTick, end - now))) break;
+    }
+    return false;
+  }
+
+  const Flags& flags_;
+  Services& services_;
+  RpcServer& server_;
+  const Supervisor& supervisor_;
+  const std::atomic<bool>& device_lost_;
+};
+
+}  // namespace
+
+absl::Status Serve(const Flags& flags, const std::vector<Device*>& devices, Budget& host,
+                   const Supervisor& supervisor) {
+  for (Device* device : devices) {
+    spdlog::info("device {}: {}, {} of memory", device->name(), device->description().model,
+                 FormatBytes(device->memory().limit_bytes()));
+  }
+  Residency residency(devices, host);
+  IncomingTensors incoming(residency);
+  Store store(absl::Seconds(flags.lease_seconds));
+  Metrics metrics(HR_VERSION, OperationLabels());
+
+  std::atomic<bool> device_lost = false;
+  const LaneEvents events = {.batch_started = std::bind_front(&Metrics::ObserveBatch, &metrics),
+                             .device_lost = [&](const Device& device, const absl::Status& status) {
+                               if (device_lost.exchange(true)) return;
+                               spdlog::critical("device {} is lost: {}", device.name(),
+                                                std::string(status.message()));
+                             }};
+  ASSIGN_OR_RETURN(
+      const auto scheduler,
+      Scheduler::Start(residency, {{.events = events}, absl::Seconds(flags.time_limit_seconds)}));
+  Services services = {HR_VERSION, residency, incoming, store, *scheduler, metrics};
+  ASSIGN_OR_RETURN(const auto page,
+                   metrics.Serve(flags.metrics_listen, {residency, *scheduler, store}));
+  ASSIGN_OR_RETURN(const auto server,
+                   RpcServer::Start({flags.listen, flags.max_connections, flags.access}, services));
+  spdlog::info("serving gRPC on {} and metrics on http://{}/metrics",
+               WithPort(flags.listen, server->port()),
+               WithPort(flags.metrics_listen, page->port()));
+  supervisor.serving(server->port(), page->port());
+
+  Caretaker(flags, services, *server, supervisor, device_lost).Run();
+  return device_lost ? absl::UnavailableError("stopped after losing a device") : absl::OkStatus();
+}
+
+}  // namespace headrace

@@ -1,0 +1,125 @@
+#include "server/rpc/listener.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+
+namespace headrace {
+namespace {
+
+// Descriptors for everything but connections.
+constexpr rlim_t kSpareDescriptors = 256;
+
+// Raises the limit on descriptors as far as it goes, and returns how many connections that allows.
+int64_t DescriptorsForConnections() {
+  rlimit limit = {};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int64_t>(limit.rlim_cur - std::min(kSpareDescriptors, limit.rlim_cur / 2));
+}
+
+void TurnOn(int socket, int level, int option) {
+  const int on = 1;
+  setsockopt(socket, level, option, &on, sizeof(on));
+}
+
+ino_t InodeOf(int descriptor) {
+  struct stat status = {};
+  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+}
+
+// IPv4 and IPv6 addresses keep it in the same place.
+in_port_t& PortOf(sockaddr* address) { return reinterpret_cast<sockaddr_in*>(address)->sin_port; }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Bind(const std::string& address,
+                                                         int max_connections) {
+  const auto failure = [&](absl::string_view why) {
+    return absl::FailedPreconditionError(absl::StrCat("cannot listen on ", address, ": ", why));
+  };
+  const size_t colon = address.rfind(':');
+  const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
+  const addrinfo wanted = {.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error =
+          getaddrinfo(host.c_str(), address.substr(colon + 1).c_str(), &wanted, &found)) {
+    return failure(gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
+
+  std::unique_ptr<Listener> listener(new Listener);
+  listener->max_connections_ =
+      static_cast<int>(std::min<int64_t>(max_connections, DescriptorsForConnections()));
+  int error = 0;
+  for (addrinfo* each = found; each != nullptr; each = each->ai_next) {
+    if (listener->port_ != 0) PortOf(each->ai_addr) = htons(listener->port_);
+    const int socket = ::socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    TurnOn(socket, SOL_SOCKET, SO_REUSEADDR);
+    if (bind(socket, each->ai_addr, each->ai_addrlen) != 0 || listen(socket, SOMAXCONN) != 0) {
+      error = errno;
+      close(socket);
+      if (error == EADDRINUSE) return failure("the port is in use");
+      continue;  // A name such as localhost may have an address that this machine lacks.
+    }
+    getsockname(socket, each->ai_addr, &each->ai_addrlen);
+    listener->port_ = ntohs(PortOf(each->ai_addr));
+    listener->sockets_.push_back(socket);
+  }
+  if (listener->sockets_.empty()) return failure(std::system_category().message(error));
+  return listener;
+}
+
+bool Listener::Admit(int connection) {
+  if (std::ssize(connections_) >= max_connections_) {
+    absl::erase_if(connections_,
+                   [](const auto& known) { return InodeOf(known.first) != known.second; });
+    if (std::ssize(connections_) >= max_connections_) return false;
+  }
+  connections_[connection] = InodeOf(connection);
+  return true;
+}
+
+void Listener::Start(std::function<void(int, int)> take) {
+  thread_ = std::jthread([this, take = std::move(take)](const std::stop_token& stop) {
+    std::vector<pollfd> waits;
+    waits.reserve(sockets_.size());
+    for (const int socket : sockets_) waits.push_back({.fd = socket, .events = POLLIN});
+    while (!stop.stop_requested()) {
+      poll(waits.data(), waits.size(), -1);
+      for (const int socket : sockets_) {
+        const int connection = accept4(socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (connection < 0) {
+          if (errno == EMFILE || errno == ENFILE) absl::SleepFor(absl::Milliseconds(50));
+        } else if (Admit(connection)) {
+          TurnOn(connection, IPPROTO_TCP, TCP_NODELAY);
+          take(socket, connection);
+        } else {
+          close(connection);
+        }
+      }
+    }
+  });
+}
+
+void Listener::Stop() {
+  thread_.request_stop();
+  for (const int socket : sockets_) shutdown(socket, SHUT_RDWR);  // Ends the poll.
+  thread_ = {};
+  for (const int socket : std::exchange(sockets_, {})) close(socket);
+}
+
+}  // namespace headrace

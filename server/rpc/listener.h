@@ -1,0 +1,52 @@
+// Accepting connections, up to a limit.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+
+namespace headrace {
+
+// gRPC's own listener has no limit, and stops for good if it ever runs out of descriptors.
+class Listener {
+ public:
+  // `address` is HOST:PORT, where port 0 picks a free one. Lowers `max_connections` to what the
+  // process's limit on descriptors allows.
+  static absl::StatusOr<std::unique_ptr<Listener>> Bind(const std::string& address,
+                                                        int max_connections);
+
+  ~Listener() { Stop(); }
+
+  int port() const { return port_; }
+  int max_connections() const { return max_connections_; }
+
+  // From a thread of its own, gives `take` each listening socket and the connection from it, which
+  // `take` then owns.
+  void Start(std::function<void(int listening, int connection)> take);
+
+  // Closes the port.
+  void Stop();
+
+ private:
+  Listener() = default;
+
+  // Notes a new connection, unless there are too many.
+  bool Admit(int connection);
+
+  std::vector<int> sockets_;
+  int port_ = 0;
+  int max_connections_ = 0;
+
+  // Others close the connections. One is still open while its descriptor has the same inode.
+  absl::flat_hash_map<int, ino_t> connections_;
+  std::jthread thread_;
+};
+
+}  // namespace headrace
