@@ -1,9 +1,13 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/portable.h"
+#include "kernels/solve/bicgstab.h"
 #include "kernels/solve/vector_kernels.h"
 
 namespace headrace::cpu {
 
-void AddSolve(Registry& registry) { AddPortable(registry, VectorKernels{}); }
+void AddSolve(Registry& registry) {
+  AddPortable(registry, VectorKernels{});
+  AddPortable(registry, BicgstabKernels{});
+}
 
 }  // namespace headrace::cpu

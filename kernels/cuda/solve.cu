@@ -1,10 +1,14 @@
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/portable.cuh"
+#include "kernels/solve/bicgstab.h"
 #include "kernels/solve/vector_kernels.h"
 
 namespace headrace::cuda {
 
-void AddSolve(Registry& registry) { AddPortable(registry, VectorKernels{}); }
+void AddSolve(Registry& registry) {
+  AddPortable(registry, VectorKernels{});
+  AddPortable(registry, BicgstabKernels{});
+}
 
 absl::Status CheckKernelImage() {
   cudaFuncAttributes attributes = {};

@@ -8,18 +8,22 @@
 
 namespace headrace {
 
-// Keeps every residual of a short solve, and ever fewer of a long one, evenly spaced.
+// Keeps the worst residual at every step of a short solve, and at ever fewer of a long one, evenly
+// spaced.
 class History {
  public:
-  // Residuals arrive in order, `stride` iterations apart.
+  // Steps are `stride` iterations apart.
   explicit History(int64_t stride) : stride_(stride) {}
 
+  // Each system's residuals arrive in order.
   void Add(int64_t iterations, double residual) {
-    if (iterations != std::ssize(residuals_) * stride_) return;
-    residuals_.push_back(residual);
-    if (residuals_.size() < kMostResiduals) return;
-    for (size_t i = 0; i < kMostResiduals / 2; ++i) residuals_[i] = residuals_[2 * i];
-    residuals_.resize(kMostResiduals / 2);
+    if (iterations % stride_ != 0) return;
+    const auto step = static_cast<size_t>(iterations / stride_);
+    if (step >= residuals_.size()) residuals_.resize(step + 1);
+    if (!(residual <= residuals_[step])) residuals_[step] = residual;
+    if (residuals_.size() <= kMostSteps) return;
+    for (size_t i = 0; i <= kMostSteps / 2; ++i) residuals_[i] = residuals_[2 * i];
+    residuals_.resize(kMostSteps / 2 + 1);
     stride_ *= 2;
   }
 
@@ -32,7 +36,7 @@ class History {
   }
 
  private:
-  static constexpr size_t kMostResiduals = 1 << 15;
+  static constexpr size_t kMostSteps = 1 << 15;
 
   std::vector<double> residuals_;
   int64_t stride_;

@@ -7,19 +7,10 @@
 
 #include "kernels/backend/stream.h"
 #include "kernels/solve/field.h"
+#include "kernels/solve/iteration.h"
 #include "kernels/solve/options.h"
-#include "kernels/solve/stopping_rule.h"
 
 namespace headrace {
-
-// The systems that share a launch. Their vectors lie one after another, and kernels leave alone
-// those that have finished.
-struct Systems {
-  int64_t count;
-  SystemState* states;
-
-  HR_PORTABLE bool Skips(int64_t system) const { return states[system].finished(); }
-};
 
 // Where one item's systems come from and go to.
 struct SystemSource {
@@ -27,7 +18,7 @@ struct SystemSource {
   FieldView x0;
   int64_t x0_stride;      // 0 where all systems start alike.
   FieldView walls[3][2];  // By axis, then low and high.
-  void* x;
+  void* x;                // Null unless the item is being stored.
 };
 
 // The sources of a batch, whose items have equally many systems.
@@ -41,22 +32,24 @@ struct SystemSources {
   HR_PORTABLE int64_t WithinItem(int64_t system) const { return system % systems_per_item; }
 };
 
-struct SweepVectors {
-  DType dtype;
-  const void* b;
-  const void* from;  // The iterate; only read, unless it is `to`.
-  void* to;
-  void* spare;  // Scratch of the same size.
-};
-
-// Immutable once built. Its functions enqueue work and do not wait.
+// Immutable once built, and shared between streams. Its functions enqueue work and do not wait.
+// Vectors are in the operator's working order.
 class Operator {
  public:
   virtual ~Operator() = default;
 
-  // Moves the walls' values into `b`.
-  virtual void AddBoundaryTerms(Stream& stream, Systems systems, SystemSources sources, DType dtype,
-                                void* b) const = 0;
+  // The device memory that it holds.
+  virtual int64_t bytes() const = 0;
+
+  // For each element of a working vector, its position in the caller's. Null if they agree.
+  virtual const int32_t* order() const { return nullptr; }
+
+  // What `asked` comes to, never kAuto; or why this operator cannot be solved that way.
+  virtual absl::StatusOr<Method> ChooseMethod(Method asked) const = 0;
+
+  // y = A x.
+  virtual void Apply(Stream& stream, Systems systems, DType dtype, const void* x,
+                     void* y) const = 0;
 
   // `count` Gauss-Seidel sweeps, at least one.
   virtual void Sweep(Stream& stream, Systems systems, const Relaxation& relaxation, int64_t count,
@@ -65,25 +58,68 @@ class Operator {
   // Sets each state's b_norm and scaled_b_norm.
   virtual void MeasureRightSide(Stream& stream, Systems systems, const double* b) const = 0;
 
-  // Passes `verdict` on b - A x.
+  // Passes `verdict` on b - A x, and writes that to `r` unless it is null.
   virtual void JudgeResidual(Stream& stream, Systems systems, const double* b, const double* x,
-                             const Verdict& verdict) const = 0;
+                             double* r, const Verdict& verdict) const = 0;
 
-  // Whether constants solve A x = 0.
-  virtual bool singular() const = 0;
+  // For a method that ChooseMethod gave. The operator must outlive the iteration.
+  virtual absl::StatusOr<std::unique_ptr<Iteration>> NewIteration(
+      Stream& stream, Method method, const Relaxation& relaxation,
+      const Equations& equations) const = 0;
+
+  // Whether some cells are no unknowns, and keep their x0.
+  virtual bool holds_cells() const { return false; }
+
+  // Moves the values of walls and held cells into `b`, and clears `b` and `x` in held cells.
+  virtual void AddBoundaryTerms(Stream& /*stream*/, Systems /*systems*/, SystemSources /*sources*/,
+                                DType /*dtype*/, void* /*b*/, void* /*x*/) const {}
+
+  // Writes x0 to the held cells of the sources' outputs, which have `dtype`.
+  virtual void RestoreHeldCells(Stream& /*stream*/, Systems /*systems*/, SystemSources /*sources*/,
+                                DType /*dtype*/) const {}
+
+  // Whether there are regions that nothing anchors.
+  virtual bool singular() const { return false; }
+
+  // Removes the mean of `v` over each of them, from finished systems too. If `counts`, sets each
+  // state's null_norm to the norm of what went.
+  virtual absl::Status RemoveNullSpace(Stream& /*stream*/, Systems /*systems*/, double* /*v*/,
+                                       bool /*counts*/) const {
+    return absl::OkStatus();
+  }
 };
 
 // The values on a grid's walls, by axis, then low and high.
 using WallValues = std::array<std::array<Field, 2>, 3>;
 
+// What an operator is built for. A product and a fixed number of sweeps count as kGaussSeidel.
+struct Use {
+  Method method = Method::kGaussSeidel;
+  Ordering ordering = Ordering::kMulticolor;
+};
+
 // A checked description of an operator, which needs no device.
 class OperatorPlan {
  public:
+  // A stored operator keeps this many set-ups, for different uses.
+  static constexpr int kVariants = 2;
+
   struct Summary {
     Shape shape;  // Of one vector.
+
+    // Equal for operators that are known to be equal. Empty for one that has arrays.
     std::string key;
+
     double pass_work = 0;  // The memory traffic of one sweep over one system, in bytes.
     WallValues wall_values;
+    std::array<bool, 3> has_walls = {};  // By axis.
+  };
+
+  struct Needs {
+    int variant = 0;           // Uses with the same variant can share an Operator.
+    int64_t setup_bytes = 0;   // The most that Build holds at once, its result included.
+    int64_t system_bytes = 0;  // What an Iteration and RemoveNullSpace take for each system.
+    double passes = 1000;      // A guess at a solve's work, set-up included, in sweeps.
   };
 
   virtual ~OperatorPlan() = default;
@@ -92,9 +128,13 @@ class OperatorPlan {
 
   virtual absl::Status CheckOptions(const SolveOptions& options) const = 0;
 
-  // `inputs` are those of an item whose plan holds this one.
-  virtual absl::StatusOr<std::shared_ptr<const Operator>> Build(
-      Stream& stream, std::span<const Buffer> inputs) const = 0;
+  virtual Needs NeedsFor(const Use& use) const = 0;
+
+  // `inputs` are those of an item whose plan holds this one. May wait for the stream, and finds
+  // what is wrong with the arrays' contents. The result holds no input and no packed memory.
+  virtual absl::StatusOr<std::shared_ptr<const Operator>> Build(Stream& stream,
+                                                                std::span<const Buffer> inputs,
+                                                                const Use& use) const = 0;
 
  protected:
   explicit OperatorPlan(Summary summary) : summary_(std::move(summary)) {}

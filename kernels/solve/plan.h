@@ -1,7 +1,9 @@
-// Plans for solves.
+// Plans for solves and products.
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "kernels/backend/plan.h"
 #include "kernels/backend/setup_cache.h"
@@ -19,28 +21,44 @@ struct SolveArguments {
   Field b;
   Field x0;
   SolveOptions options;
+
+  // None, or a pair for each axis. A value replaces the operator's own.
+  std::vector<std::array<std::optional<Field>, 2>> boundary_values;
 };
 
 // The inputs are the arrays that the arguments' fields point to. One output, x, and a SolveReport.
 // Calls share a launch if they differ only in b, x0 and the values on the walls.
 absl::StatusOr<std::unique_ptr<Plan>> PlanSolve(SolveArguments arguments);
 
+// One output, A x.
+absl::StatusOr<std::unique_ptr<Plan>> PlanApply(OperatorRef a, const Field& x);
+
+// The plan of either. A product's x stands in the place of b.
 class SolvePlan : public Plan {
  public:
-  SolvePlan(Summary summary, SolveArguments arguments, int64_t systems)
-      : Plan(std::move(summary)), arguments_(std::move(arguments)), systems_(systems) {}
+  struct Details {
+    SolveArguments arguments;
+    WallValues wall_values;
+    Use use;
+    std::unique_ptr<Task> (*new_task)();
+  };
 
-  std::unique_ptr<Task> NewTask() const override;
+  SolvePlan(Summary summary, Details details, int64_t systems)
+      : Plan(std::move(summary)), details_(std::move(details)), systems_(systems) {}
 
-  const SolveArguments& arguments() const { return arguments_; }
-  const SolveOptions& options() const { return arguments_.options; }
-  const OperatorPlan& a() const { return *arguments_.a.plan; }
+  std::unique_ptr<Task> NewTask() const override { return details_.new_task(); }
+
+  const SolveArguments& arguments() const { return details_.arguments; }
+  const SolveOptions& options() const { return arguments().options; }
+  const OperatorPlan& a() const { return *arguments().a.plan; }
+  const WallValues& wall_values() const { return details_.wall_values; }
+  const Use& use() const { return details_.use; }
   DType dtype() const { return summary().outputs[0].dtype(); }
   int64_t systems() const { return systems_; }
   int64_t unknowns() const { return *CountElements(a().summary().shape); }
 
  private:
-  const SolveArguments arguments_;
+  const Details details_;
   const int64_t systems_;
 };
 

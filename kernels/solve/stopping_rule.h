@@ -19,11 +19,28 @@ struct SystemState {
   double scaled_b_norm;  // |b / diagonal|
   double null_mean;      // The mean that was last removed over a region that nothing anchors.
   double null_norm;      // The norm of the part of b that no x can produce.
-  double residual;       // |r| / |b|
+
+  double residual;  // |r| / |b|
+  double error;     // The larger of that and |r / diagonal| / |b / diagonal|.
+  double aim;       // The error to reach.
+  double first_residual;
   double first_error;
   double best_error;
-  int64_t best_iteration;
   int64_t iterations;
+  int64_t verdicts;
+  int64_t fruitless_verdicts;  // Since the best error.
+
+  // The scalars of a Krylov method.
+  double rho;
+  double alpha;
+  double beta;
+  double omega;
+
+  // A method that updates r by recurrence pauses until the true residual has been judged. If that
+  // is not the end, the method starts afresh from it.
+  bool paused;
+  bool fresh;
+
   Outcome outcome;
   Fault fault;
 
@@ -41,6 +58,12 @@ HR_PORTABLE inline ResidualSums RowResidual(double r, double inverse_diagonal, d
   return {{r * r, scaled * scaled, magnitude * magnitude}};
 }
 
+// A Krylov method's quotient, or 0 where it has broken down.
+HR_PORTABLE inline double SafeQuotient(double numerator, double denominator) {
+  const double quotient = numerator / denominator;
+  return fabs(quotient) <= DBL_MAX ? quotient : 0;
+}
+
 struct StoppingRule {
   static constexpr double kDefaultRtol = 1e-8;
   static constexpr double kLoosestDefaultRtol = 1e-6;
@@ -51,9 +74,13 @@ struct StoppingRule {
   // An error this near the rounding floor that has stopped falling will not fall again.
   static constexpr double kNearFloor = 1e3;
 
+  // Nor will one that so many fresh starts have not lowered.
+  static constexpr int64_t kMostFruitlessRestarts = 8;
+
   double rtol;  // Negative for the default.
   double atol;
   int64_t max_iterations;
+  int64_t patience;  // After so many verdicts without gain, the error has stopped falling.
 
   // The relative residual to reach, where rounding allows none below `floor`.
   HR_PORTABLE double Tolerance(const SystemState& state, double floor) const {
@@ -61,39 +88,79 @@ struct StoppingRule {
     return fmax(relative, atol * state.scale / state.b_norm);
   }
 
-  // Judges the true residual of the iterate after `iterations`.
-  HR_PORTABLE void Judge(SystemState& state, const ResidualSums& sums, int64_t iterations) const {
-    state.iterations = iterations;
-    state.residual = sqrt(sums[0] + state.null_norm * state.null_norm) / state.b_norm;
-    const double error = fmax(state.residual, sqrt(sums[1]) / state.scaled_b_norm);
+  // Judges the true residual.
+  HR_PORTABLE void Judge(SystemState& state, const ResidualSums& sums) const {
+    Measure(state, sums[0], sums[1]);
     const double floor = DBL_EPSILON * sqrt(sums[2]) / state.b_norm;
-    if (iterations == 0) state.first_error = error;
-    if (iterations == 0 || error < state.best_error) {
-      state.best_error = error;
-      state.best_iteration = iterations;
+    const double tolerance = Tolerance(state, floor);
+    const bool first = state.verdicts++ == 0;
+    if (first) {
+      state.first_residual = state.residual;
+      state.first_error = state.error;
     }
-    const int64_t patience = 50 + iterations / 10;
+    const bool gained = first || state.error < state.best_error;
+    if (gained) state.best_error = state.error;
+    state.fruitless_verdicts = gained ? 0 : state.fruitless_verdicts + 1;
+    const bool stuck = state.paused ? state.fruitless_verdicts > kMostFruitlessRestarts
+                                    : state.fruitless_verdicts > patience + state.verdicts / 10 &&
+                                          state.error < kNearFloor * floor;
 
-    if (!(state.residual <= DBL_MAX) || error > kDivergentGrowth * fmax(state.first_error, 1.0)) {
+    if (HasDiverged(state)) {
       state.outcome = Outcome::kDiverged;
-    } else if (error <= Tolerance(state, floor)) {
+    } else if (state.error <= tolerance) {
       state.outcome = Outcome::kConverged;
-    } else if (iterations - state.best_iteration > patience && error < kNearFloor * floor) {
+    } else if (stuck) {
       state.outcome = Outcome::kStagnated;
-    } else if (iterations >= max_iterations) {
+    } else if (state.iterations >= max_iterations) {
       state.outcome = Outcome::kMaxIterations;
     }
+
+    // A recurrence that claimed too much must aim lower, though not past what it can resolve.
+    const double margin = state.paused ? 0.25 * state.residual / state.error : 1;
+    state.aim = fmax(margin * tolerance, DBL_EPSILON * state.residual);
+    state.fresh = first || state.paused;
+    state.paused = false;
+  }
+
+  // Judges a residual that came by recurrence, which can end nothing but can pause the system.
+  HR_PORTABLE void JudgeEstimate(SystemState& state, double squares, double scaled_squares,
+                                 bool broke_down) const {
+    Measure(state, squares, scaled_squares);
+    state.fresh = false;
+    state.paused = broke_down || state.error <= state.aim || HasDiverged(state) ||
+                   state.iterations >= max_iterations;
+  }
+
+ private:
+  HR_PORTABLE static void Measure(SystemState& state, double squares, double scaled_squares) {
+    state.residual = sqrt(squares + state.null_norm * state.null_norm) / state.b_norm;
+    state.error = fmax(state.residual, sqrt(scaled_squares) / state.scaled_b_norm);
+  }
+
+  HR_PORTABLE static bool HasDiverged(const SystemState& state) {
+    return !(state.residual <= DBL_MAX) ||
+           state.error > kDivergentGrowth * fmax(state.first_error, 1.0);
   }
 };
 
 // What a kernel does with the residual that it has summed.
 struct Verdict {
   StoppingRule rule;
-  int64_t iterations;
-  double* log;  // Takes each running system's residual.
+  int64_t iterations = 0;  // Since the last verdict.
+  double* log = nullptr;   // Takes each running system's residual.
 
+  // For the true residual.
   HR_PORTABLE void Pass(SystemState* states, int64_t system, const ResidualSums& sums) const {
-    rule.Judge(states[system], sums, iterations);
+    states[system].iterations += iterations;
+    rule.Judge(states[system], sums);
+    if (log != nullptr) log[system] = states[system].residual;
+  }
+
+  // For one that came by recurrence.
+  HR_PORTABLE void PassEstimate(SystemState* states, int64_t system, double squares,
+                                double scaled_squares, bool broke_down) const {
+    states[system].iterations += iterations;
+    rule.JudgeEstimate(states[system], squares, scaled_squares, broke_down);
     log[system] = states[system].residual;
   }
 };

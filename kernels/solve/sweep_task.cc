@@ -39,17 +39,20 @@ class SweepTask : public Task {
     const Field& b = plan.arguments().b;
     const Field& x0 = plan.arguments().x0;
     const DType dtype = plan.dtype();
-    const bool lone = items.size() == 1;
-    const bool b_as_given = lone && b.array.has_value() && !batch_->HasWallValues();
-    const bool x0_as_given = lone && x0.array == plan.summary().outputs[0];
+    RETURN_IF_ERROR(batch_->a().ChooseMethod(Method::kGaussSeidel).status());
+    const bool in_place = batch_->WorksInPlace();
+    const bool as_given = in_place && !batch_->HasBoundaryTerms();
+    const bool b_as_given = as_given && b.array.has_value();
+    const bool x0_as_given = as_given && x0.array == plan.summary().outputs[0];
 
     ASSIGN_OR_RETURN(b_,
                      b_as_given ? items[0].inputs[b.input] : batch_->AllocateVector(stream, dtype));
-    ASSIGN_OR_RETURN(x_, lone ? items[0].outputs[0] : batch_->AllocateVector(stream, dtype));
+    ASSIGN_OR_RETURN(x_, in_place ? items[0].outputs[0] : batch_->AllocateVector(stream, dtype));
     ASSIGN_OR_RETURN(spare_, batch_->AllocateVector(stream, dtype));
     iterate_ = x0_as_given ? items[0].inputs[x0.input].data() : x_.data();
     RETURN_IF_ERROR(batch_->Load(stream, dtype, b_as_given ? nullptr : b_.data(),
                                  x0_as_given ? nullptr : x_.data()));
+    RETURN_IF_ERROR(batch_->AddBoundaryTerms(stream, dtype, b_.data(), x_.data()));
     batch_->Inspect(stream, dtype, b_.data(), iterate_);
     stream.Download(batch_->states(), [this, items](const absl::Cord& bytes) {
       std::vector<SystemState> states(batch_->systems().count);
@@ -75,9 +78,12 @@ class SweepTask : public Task {
     }
     iterate_ = x_.data();
     done_ += count;
-    if (done_ < sweeps || items.size() == 1) return absl::OkStatus();
-    return batch_->Store(stream, plan.dtype(), x_.data(), /*scaled=*/false,
-                         [&](size_t i) { return !items[i].done; });
+    if (done_ < sweeps) return absl::OkStatus();
+    const auto wanted = [&](size_t i) { return !items[i].done; };
+    if (!batch_->WorksInPlace()) {
+      RETURN_IF_ERROR(batch_->Store(stream, plan.dtype(), x_.data(), /*scaled=*/false, wanted));
+    }
+    return batch_->RestoreHeldCells(stream, wanted);
   }
 
   std::optional<SystemBatch> batch_;

@@ -7,7 +7,7 @@
 
 namespace headrace {
 
-// For SolvePlans that have `sweeps`. Works in b's dtype, and never waits for the stream.
+// For SolvePlans that have `sweeps`. Works in b's dtype.
 std::unique_ptr<Task> NewSweepTask();
 
 }  // namespace headrace

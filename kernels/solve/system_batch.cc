@@ -7,12 +7,38 @@
 #include "kernels/solve/vector_kernels.h"
 
 namespace headrace {
+namespace {
+
+bool Never(size_t /*item*/) { return false; }
+
+absl::StatusOr<std::shared_ptr<const Operator>> FindOrBuild(Stream& stream, const Item& item) {
+  using Variants = std::array<std::shared_ptr<const Operator>, OperatorPlan::kVariants>;
+  const auto& plan = item.plan_as<SolvePlan>();
+  SetupCache* const cache = plan.arguments().a.cache.get();
+  if (cache == nullptr) return plan.a().Build(stream, item.inputs, plan.use());
+
+  const int variant = plan.a().NeedsFor(plan.use()).variant;
+  Variants variants;
+  if (const auto held = cache->Find<Variants>(stream.device())) {
+    // Sharing the whole entry tells the cache that it is in use.
+    if (const Operator* a = (*held)[variant].get()) return std::shared_ptr<const Operator>(held, a);
+    variants = *held;
+  }
+  ASSIGN_OR_RETURN(variants[variant], plan.a().Build(stream, item.inputs, plan.use()));
+  RETURN_IF_ERROR(stream.Wait());
+  int64_t bytes = 0;
+  for (const auto& a : variants) bytes += a == nullptr ? 0 : a->bytes();
+  cache->Keep(stream.device(), std::make_shared<Variants>(variants), bytes);
+  return variants[variant];
+}
+
+}  // namespace
 
 absl::StatusOr<SystemBatch> SystemBatch::Make(Stream& stream, std::span<Item> items) {
   SystemBatch batch;
   batch.items_ = items;
   batch.count_ = std::ssize(items) * batch.plan().systems();
-  ASSIGN_OR_RETURN(batch.a_, batch.plan().a().Build(stream, items[0].inputs));
+  ASSIGN_OR_RETURN(batch.a_, FindOrBuild(stream, items[0]));
   const int64_t bytes = batch.count_ * int64_t{sizeof(SystemState)};
   ASSIGN_OR_RETURN(batch.states_, stream.AllocatePacked(bytes));
   if (bytes > Stream::kPackedBytes) stream.Zero(batch.states_.data(), bytes);
@@ -30,13 +56,13 @@ absl::StatusOr<Buffer> SystemBatch::AllocateVector(Stream& stream, DType dtype) 
   return stream.AllocatePacked(count_ * plan().unknowns() * SizeOf(dtype));
 }
 
-bool SystemBatch::HasWallValues() const {
+bool SystemBatch::HasBoundaryTerms() const {
   for (const Item& item : items_) {
-    for (const auto& pair : item.plan_as<SolvePlan>().a().summary().wall_values) {
+    for (const auto& pair : item.plan_as<SolvePlan>().wall_values()) {
       if (!std::ranges::all_of(pair, &Field::IsZero)) return true;
     }
   }
-  return false;
+  return a_->holds_cells();
 }
 
 absl::StatusOr<SystemSources> SystemBatch::UploadSources(
@@ -52,7 +78,7 @@ absl::StatusOr<SystemSources> SystemBatch::UploadSources(
         .x = stored(sources.size()) ? item.outputs[0].data() : nullptr};
     for (int wall = 0; wall < 6; ++wall) {
       source.walls[wall / 2][wall % 2] =
-          arguments.a.plan->summary().wall_values[wall / 2][wall % 2].View(item.inputs);
+          item.plan_as<SolvePlan>().wall_values()[wall / 2][wall % 2].View(item.inputs);
     }
     sources.push_back(source);
   }
@@ -62,12 +88,18 @@ absl::StatusOr<SystemSources> SystemBatch::UploadSources(
 
 absl::Status SystemBatch::Load(Stream& stream, DType dtype, void* b, void* x) const {
   if (b == nullptr && x == nullptr) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const SystemSources sources,
-                   UploadSources(stream, [](size_t) { return false; }));
+  ASSIGN_OR_RETURN(const SystemSources sources, UploadSources(stream, Never));
   WithRealType(dtype, [&]<typename T>(T) {
-    stream.Launch(LoadSystems<T>{extent(), sources, static_cast<T*>(b), static_cast<T*>(x)});
+    stream.Launch(
+        LoadSystems<T>{extent(), sources, a_->order(), static_cast<T*>(b), static_cast<T*>(x)});
   });
-  if (b != nullptr && HasWallValues()) a_->AddBoundaryTerms(stream, systems(), sources, dtype, b);
+  return absl::OkStatus();
+}
+
+absl::Status SystemBatch::AddBoundaryTerms(Stream& stream, DType dtype, void* b, void* x) const {
+  if (!HasBoundaryTerms()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const SystemSources sources, UploadSources(stream, Never));
+  a_->AddBoundaryTerms(stream, systems(), sources, dtype, b, x);
   return absl::OkStatus();
 }
 
@@ -83,14 +115,22 @@ absl::Status SystemBatch::Store(Stream& stream, DType dtype, const void* x, bool
   ASSIGN_OR_RETURN(const SystemSources sources, UploadSources(stream, wanted));
   const SystemState* states = scaled ? systems().states : nullptr;
   if (dtype == DType::kFloat32) {
-    stream.Launch(
-        StoreSystems<float, float>{extent(), sources, states, static_cast<const float*>(x)});
+    stream.Launch(StoreSystems<float, float>{extent(), sources, a_->order(), states,
+                                             static_cast<const float*>(x)});
     return absl::OkStatus();
   }
   WithRealType(plan().dtype(), [&]<typename To>(To) {
-    stream.Launch(
-        StoreSystems<double, To>{extent(), sources, states, static_cast<const double*>(x)});
+    stream.Launch(StoreSystems<double, To>{extent(), sources, a_->order(), states,
+                                           static_cast<const double*>(x)});
   });
+  return absl::OkStatus();
+}
+
+absl::Status SystemBatch::RestoreHeldCells(Stream& stream,
+                                           const std::function<bool(size_t)>& wanted) const {
+  if (!a_->holds_cells()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const SystemSources sources, UploadSources(stream, wanted));
+  a_->RestoreHeldCells(stream, systems(), sources, plan().dtype());
   return absl::OkStatus();
 }
 
@@ -105,8 +145,9 @@ absl::Status FaultStatus(std::span<const SystemState> states) {
         "a relative residual of %.3g; correct b, or set project to remove the mean",
         faulty->residual));
   } else {
-    status = Invalid(faulty->fault == SystemState::Fault::kNonFiniteB ? "b or a wall value" : "x0",
-                     " holds a NaN or an infinity; expected finite numbers");
+    status =
+        Invalid(faulty->fault == SystemState::Fault::kNonFiniteB ? "b or a boundary value" : "x0",
+                " holds a NaN or an infinity; expected finite numbers");
   }
   if (states.size() == 1) return status;
   return Within(absl::StrCat("system ", faulty - states.begin()), status);

@@ -9,14 +9,15 @@
 namespace headrace {
 
 // Device memory for each system beside its vectors: its state and its log of residuals.
-inline constexpr int64_t kBytesPerSystem = 1024;
+inline constexpr int64_t kBytesPerSystem = 2048;
 
 // However small a sweep is, its launches take as long as this much memory traffic.
 inline constexpr double kLeastPassWork = 1 << 20;
 
 class SystemBatch {
  public:
-  // Builds the operator. `items` must outlive the batch, and have at least one unknown.
+  // Builds the operator, unless it is cached. `items` must outlive the batch, and have at least one
+  // unknown.
   static absl::StatusOr<SystemBatch> Make(Stream& stream, std::span<Item> items);
 
   const SolvePlan& plan() const { return items_[0].plan_as<SolvePlan>(); }
@@ -32,8 +33,11 @@ class SystemBatch {
 
   absl::StatusOr<Buffer> AllocateVector(Stream& stream, DType dtype) const;
 
-  // Fills `b`, with the walls' values moved in, and `x`. Either may be null.
+  // Fills `b` and `x`, in the operator's order. Either may be null.
   absl::Status Load(Stream& stream, DType dtype, void* b, void* x) const;
+
+  // Moves the values of walls and held cells into `b`.
+  absl::Status AddBoundaryTerms(Stream& stream, DType dtype, void* b, void* x) const;
 
   // Enqueues the search for NaNs and infinities, and the choice of each system's scale.
   void Inspect(Stream& stream, DType dtype, const void* b, const void* x) const;
@@ -42,7 +46,13 @@ class SystemBatch {
   absl::Status Store(Stream& stream, DType dtype, const void* x, bool scaled,
                      const std::function<bool(size_t)>& wanted) const;
 
-  bool HasWallValues() const;
+  // Completes those items' outputs with the x0 of the operator's held cells.
+  absl::Status RestoreHeldCells(Stream& stream, const std::function<bool(size_t)>& wanted) const;
+
+  bool HasBoundaryTerms() const;
+
+  // Whether the only item's inputs and output can serve as the vectors.
+  bool WorksInPlace() const { return items_.size() == 1 && a_->order() == nullptr; }
 
   // The part of `all` that belongs to item number `item`.
   template <typename T>

@@ -10,11 +10,14 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kDefaultMaxIterations = 100'000;
-constexpr int64_t kMostChecksPerSlice = 64;
+constexpr int64_t kMostSteps = 128;  // In a slice.
+constexpr int64_t kFirstSteps = 6;
 
-// On a large system a check costs as much as several sweeps, so it comes after every few.
-int64_t SweepsPerCheck(int64_t unknowns) { return unknowns <= 1 << 16 ? 1 : 8; }
+// In exact arithmetic a Krylov method would end within as many iterations as there are unknowns.
+int64_t DefaultMaxIterations(Method method, int64_t unknowns) {
+  constexpr int64_t kMost = 100'000;
+  return method == Method::kGaussSeidel ? kMost : std::min(kMost, 1000 + 10 * unknowns);
+}
 
 SolveReport WorstOf(std::span<const SystemState> states) {
   SolveReport report = {.outcome = Outcome::kConverged};
@@ -34,12 +37,25 @@ absl::Status OutcomeStatus(const SolveReport& report) {
         "allow_unconverged to get the last iterate",
         reason, report.residual, report.iterations, advice));
   };
+  const bool sweeping = report.method == Method::kGaussSeidel;
   switch (report.outcome) {
-    case Outcome::kMaxIterations: return failure("max_iterations", "raise max_iterations or omega");
-    case Outcome::kStagnated: return failure("stagnated", "rounding allows no less, so raise rtol");
-    case Outcome::kDiverged: return failure("diverged", "lower omega");
+    case Outcome::kMaxIterations:
+      return failure("max_iterations", sweeping ? "try method auto, raise max_iterations"
+                                                : "raise max_iterations or rtol");
+    case Outcome::kStagnated: return failure("stagnated", "it has stopped falling, so raise rtol");
+    case Outcome::kDiverged:
+      return failure("diverged", sweeping ? "try method auto or a lower omega"
+                                          : "A may be singular or far from definite, so try a "
+                                            "direct solver");
     default: return absl::OkStatus();
   }
+}
+
+// How many more iterations a running system needs, if it goes on as it has so far.
+double IterationsLeft(const SystemState& state) {
+  const double gained = std::log(state.first_error / state.error);
+  if (!(gained > 0)) return INFINITY;
+  return static_cast<double>(state.iterations) * std::log(state.error / state.aim) / gained;
 }
 
 class ToleranceTask : public Task {
@@ -54,18 +70,22 @@ class ToleranceTask : public Task {
     }
     if (!batch_.has_value()) RETURN_IF_ERROR(Start(stream, items));
 
-    // Slices start short, so that an easy solve does not pay for launches that it never needed.
-    const int64_t checks = std::clamp<int64_t>(
-        std::min(batch_->PassesPerSlice(stream.device()) / stride_, checks_ + 8), 1,
-        kMostChecksPerSlice);
     const int64_t count = batch_->systems().count;
-    for (int64_t i = 0; i < checks; ++i) Iterate(stream, log_.as<double>() + i * count);
-    std::vector<double> log(checks * count);
-    stream.Download(log_.Slice(0, checks * count * 8), [&](const absl::Cord& bytes) {
+    const Slice slice = {.rule = rule_,
+                         .steps = StepsOfNextSlice(stream.device()),
+                         .stride = iteration_->pace().stride,
+                         .left = rule_.max_iterations - WorstOf(states_).iterations,
+                         .log = log_.as<double>(),
+                         .systems = count};
+    iteration_->Advance(stream, slice);
+    std::vector<double> log(slice.steps * count);
+    stream.Download(log_.Slice(0, std::ssize(log) * 8), [&](const absl::Cord& bytes) {
       Stream::CopyCord(bytes, reinterpret_cast<std::byte*>(log.data()));
     });
-    ASSIGN_OR_RETURN(const auto states, stream.Read<SystemState>(batch_->states(), count));
-    return Report(stream, items, states, log);
+    ASSIGN_OR_RETURN(auto states, stream.Read<SystemState>(batch_->states(), count));
+    Record(states, log);
+    states_ = std::move(states);
+    return Report(stream, items);
   }
 
  private:
@@ -74,58 +94,81 @@ class ToleranceTask : public Task {
 
   absl::Status Start(Stream& stream, std::span<Item> items) {
     ASSIGN_OR_RETURN(batch_, SystemBatch::Make(stream, items));
+    const Operator& a = batch_->a();
     const SolveOptions& options = batch_->plan().options();
     const Systems systems = batch_->systems();
     const Extent extent = batch_->extent();
+    ASSIGN_OR_RETURN(method_, a.ChooseMethod(options.method));
+    ASSIGN_OR_RETURN(log_, stream.AllocatePacked(kMostSteps * systems.count * 8));
+    if (log_.size() > Stream::kPackedBytes) stream.Zero(log_.data(), log_.size());
+    ASSIGN_OR_RETURN(b_, batch_->AllocateVector(stream, DType::kFloat64));
+    ASSIGN_OR_RETURN(x_, batch_->AllocateVector(stream, DType::kFloat64));
+    ASSIGN_OR_RETURN(iteration_, a.NewIteration(stream, method_, options.relaxation,
+                                                {systems, extent.columns, b(), x()}));
     rule_ = {.rtol = options.rtol.value_or(-1),
              .atol = options.atol,
-             .max_iterations = options.max_iterations.value_or(kDefaultMaxIterations)};
-    stride_ = SweepsPerCheck(extent.columns);
-    histories_.assign(items.size(), History(stride_));
-    for (Buffer* vector : {&b_, &x_, &spare_}) {
-      ASSIGN_OR_RETURN(*vector, batch_->AllocateVector(stream, DType::kFloat64));
-    }
-    ASSIGN_OR_RETURN(log_, stream.AllocatePacked(kMostChecksPerSlice * systems.count * 8));
-    stream.Zero(log_.data(), log_.size());
+             .max_iterations =
+                 options.max_iterations.value_or(DefaultMaxIterations(method_, extent.columns)),
+             .patience = iteration_->pace().patience};
+    states_.resize(systems.count);
+    histories_.assign(items.size(), History(iteration_->pace().stride));
 
     RETURN_IF_ERROR(batch_->Load(stream, DType::kFloat64, b(), x()));
+    RETURN_IF_ERROR(batch_->AddBoundaryTerms(stream, DType::kFloat64, b(), x()));
     batch_->Inspect(stream, DType::kFloat64, b(), x());
     stream.Launch(ScaleSystems{extent, systems, b(), x()});
-    if (batch_->a().singular()) {
-      RemoveMean(stream, b(), /*counts=*/!options.project);
-      RemoveMean(stream, b(), /*counts=*/false);  // What rounding left of it.
+    if (a.singular()) {
+      RETURN_IF_ERROR(a.RemoveNullSpace(stream, systems, b(), /*counts=*/!options.project));
+      RETURN_IF_ERROR(
+          a.RemoveNullSpace(stream, systems, b(), /*counts=*/false));  // What rounding left.
     }
-    batch_->a().MeasureRightSide(stream, systems, b());
+    a.MeasureRightSide(stream, systems, b());
     stream.Launch(ClearTrivialSystems{extent, systems.states, x()});
     stream.Launch(SettleSystems{{.columns = systems.count}, systems, rule_});
+    iteration_->Start(stream, {rule_});
     return absl::OkStatus();
   }
 
-  void RemoveMean(Stream& stream, double* v, bool counts) const {
-    stream.Launch(MeasureMean{batch_->extent(), batch_->systems().states, v, counts});
-    stream.Launch(SubtractMean{batch_->extent(), batch_->systems().states, v});
+  // As many as fit a slice; but a launch past the end is not free, so no more than seem needed.
+  int64_t StepsOfNextSlice(const Device& device) const {
+    const Iteration::Pace pace = iteration_->pace();
+    double steps = static_cast<double>(batch_->PassesPerSlice(device)) / pace.passes;
+    if (!pace.stops_itself) {
+      double needed = 0;
+      for (const SystemState& state : states_) {
+        if (state.finished()) continue;
+        const auto stride = static_cast<double>(pace.stride);
+        const double most = kFirstSteps + static_cast<double>(state.iterations) / stride;
+        needed = std::max(needed, std::fmin(IterationsLeft(state) / stride, most));
+      }
+      steps = std::min(steps, std::ceil(needed));
+    }
+    return static_cast<int64_t>(std::clamp<double>(steps, 1, kMostSteps));
   }
 
-  // Sweeps up to the next check, and makes it.
-  void Iterate(Stream& stream, double* log) {
-    const int64_t iterations = std::min(checks_++ * stride_, rule_.max_iterations);
-    if (const int64_t sweeps = iterations - std::exchange(iterations_, iterations); sweeps > 0) {
-      batch_->a().Sweep(stream, batch_->systems(), batch_->plan().options().relaxation, sweeps,
-                        {DType::kFloat64, b(), x(), x(), spare_.data()});
+  // Adds to the histories what each system logged on its way from `states_` to `states`.
+  void Record(std::span<const SystemState> states, std::span<const double> log) {
+    const int64_t stride = iteration_->pace().stride;
+    for (size_t system = 0; system < states.size(); ++system) {
+      History& history = histories_[system / batch_->plan().systems()];
+      int64_t iterations = states_[system].iterations;
+      if (iterations == 0) history.Add(0, states[system].first_residual);
+      for (size_t at = system; (iterations += stride) <= states[system].iterations;
+           at += states.size()) {
+        history.Add(iterations, log[at]);
+      }
     }
-    batch_->a().JudgeResidual(stream, batch_->systems(), b(), x(), {rule_, iterations, log});
   }
 
   // Tells each item where it stands, and stores those that have finished.
-  absl::Status Report(Stream& stream, std::span<Item> items, std::span<const SystemState> states,
-                      std::span<const double> log) {
+  absl::Status Report(Stream& stream, std::span<Item> items) {
     std::vector<bool> finished(items.size());
     for (size_t i = 0; i < items.size(); ++i) {
       Item& item = items[i];
       if (item.done) continue;
-      const std::span<const SystemState> own = batch_->OfItem(states, i);
-      Record(i, own, log);
+      const std::span<const SystemState> own = batch_->OfItem<SystemState>(states_, i);
       SolveReport report = WorstOf(own);
+      report.method = method_;
       item.status = FaultStatus(own);
       item.done = !item.status.ok() || report.outcome != Outcome::kRunning;
       if (item.done) std::move(histories_[i]).MoveInto(report);
@@ -136,40 +179,33 @@ class ToleranceTask : public Task {
       item.report = std::move(report);
     }
     if (std::ranges::count(finished, true) == 0) return absl::OkStatus();
-    double* solution = x();
-    if (batch_->a().singular()) {  // On a copy, since other items' iterates must not move.
-      solution = spare_.as<double>();
-      stream.Copy(x(), solution, x_.size());
-      RemoveMean(stream, solution, /*counts=*/false);
-    }
-    return batch_->Store(stream, DType::kFloat64, solution, /*scaled=*/true,
-                         [&](size_t i) { return finished[i]; });
+    return Store(
+        stream, [&](size_t i) { return finished[i]; }, std::ranges::all_of(items, &Item::done));
   }
 
-  // Adds the slice's checks to an item's history. A finished system counts with its last residual.
-  void Record(size_t item, std::span<const SystemState> own, std::span<const double> log) {
-    const int64_t count = batch_->systems().count;
-    const int64_t checks = std::ssize(log) / count;
-    for (int64_t check = 0; check < checks; ++check) {
-      const int64_t iterations = (checks_ - checks + check) * stride_;
-      const std::span<const double> logged = batch_->OfItem(log.subspan(check * count), item);
-      double worst = 0;
-      for (size_t s = 0; s < own.size(); ++s) {
-        worst = std::max(worst, iterations < own[s].iterations ? logged[s] : own[s].residual);
+  absl::Status Store(Stream& stream, const std::function<bool(size_t)>& wanted, bool last) {
+    Buffer solution = x_;
+    if (batch_->a().singular()) {
+      if (!last) {  // Other items' iterates must not move.
+        ASSIGN_OR_RETURN(solution, batch_->AllocateVector(stream, DType::kFloat64));
+        stream.Copy(x(), solution.data(), x_.size());
       }
-      histories_[item].Add(iterations, worst);
+      RETURN_IF_ERROR(batch_->a().RemoveNullSpace(stream, batch_->systems(), solution.as<double>(),
+                                                  /*counts=*/false));
     }
+    RETURN_IF_ERROR(
+        batch_->Store(stream, DType::kFloat64, solution.data(), /*scaled=*/true, wanted));
+    return batch_->RestoreHeldCells(stream, wanted);
   }
 
   std::optional<SystemBatch> batch_;
+  Method method_ = Method::kAuto;
   StoppingRule rule_ = {};
-  int64_t stride_ = 1;
   Buffer b_;
   Buffer x_;
-  Buffer spare_;
   Buffer log_;
-  int64_t checks_ = 0;
-  int64_t iterations_ = 0;
+  std::unique_ptr<Iteration> iteration_;
+  std::vector<SystemState> states_;  // As of the last slice.
   std::vector<History> histories_;
 };
 

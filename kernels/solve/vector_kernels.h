@@ -14,14 +14,16 @@ template <typename T>
 struct LoadSystems {
   Extent extent;
   SystemSources sources;
+  const int32_t* order;  // See Operator.
   T* b;
   T* x;
 
   HR_PORTABLE void operator()(Cell cell) const {
     const SystemSource& source = sources.Of(cell.system);
     const int64_t system = sources.WithinItem(cell.system);
-    if (b != nullptr) b[cell.flat] = static_cast<T>(source.b[system * extent.columns + cell.x]);
-    if (x != nullptr) x[cell.flat] = static_cast<T>(source.x0[system * source.x0_stride + cell.x]);
+    const int64_t i = order == nullptr ? cell.x : order[cell.x];
+    if (b != nullptr) b[cell.flat] = static_cast<T>(source.b[system * extent.columns + i]);
+    if (x != nullptr) x[cell.flat] = static_cast<T>(source.x0[system * source.x0_stride + i]);
   }
 };
 
@@ -30,13 +32,15 @@ template <typename From, typename To>
 struct StoreSystems {
   Extent extent;
   SystemSources sources;
+  const int32_t* order;
   const SystemState* states;  // Null if nothing was scaled.
   const From* x;
 
   HR_PORTABLE bool Skips(int64_t system) const { return sources.Of(system).x == nullptr; }
   HR_PORTABLE void operator()(Cell cell) const {
     To* const to = static_cast<To*>(sources.Of(cell.system).x);
-    to[sources.WithinItem(cell.system) * extent.columns + cell.x] = static_cast<To>(
+    const int64_t i = order == nullptr ? cell.x : order[cell.x];
+    to[sources.WithinItem(cell.system) * extent.columns + i] = static_cast<To>(
         states == nullptr ? x[cell.flat] : x[cell.flat] / states[cell.system].scale);
   }
 };
@@ -53,6 +57,9 @@ struct InspectSystems {
       return {p.b > q.b ? p.b : q.b, p.x > q.x ? p.x : q.x};
     }
   };
+
+  // Within this many powers of two, b is near enough, which saves a pass.
+  static constexpr int kHarmlessExponent = 8;
 
   Extent extent;
   SystemState* states;
@@ -72,6 +79,7 @@ struct InspectSystems {
     if (largest.b > DBL_MAX) state.fault = SystemState::Fault::kNonFiniteB;
     int exponent = 0;
     if (!state.finished()) frexp(static_cast<double>(largest.b), &exponent);
+    if (abs(exponent) <= kHarmlessExponent) exponent = 0;
     state.scale = ldexp(1.0, exponent < -1022 ? 1022 : exponent > 1022 ? -1022 : -exponent);
   }
 };
@@ -82,7 +90,7 @@ struct ScaleSystems {
   double* b;
   double* x;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
+  HR_PORTABLE bool Skips(int64_t system) const { return systems.states[system].scale == 1; }
   HR_PORTABLE void operator()(Cell cell) const {
     b[cell.flat] *= systems.states[cell.system].scale;
     x[cell.flat] *= systems.states[cell.system].scale;

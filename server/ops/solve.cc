@@ -8,13 +8,17 @@
 namespace headrace {
 namespace {
 
+absl::StatusOr<Field> DecodeArray(absl::string_view name, const v1::Tensor& array,
+                                  StepInputs& inputs) {
+  Field decoded = {.input = inputs.count()};
+  ASSIGN_OR_RETURN(decoded.array, inputs.Add(name, array));
+  return decoded;
+}
+
 absl::StatusOr<Field> DecodeField(absl::string_view name, const v1::Field& field,
                                   StepInputs& inputs) {
-  Field decoded = {.constant = field.constant(), .input = inputs.count()};
-  if (field.has_array()) {
-    ASSIGN_OR_RETURN(decoded.array, inputs.Add(name, field.array()));
-  }
-  return decoded;
+  if (field.has_array()) return DecodeArray(name, field.array(), inputs);
+  return Field{.constant = field.constant()};
 }
 
 absl::StatusOr<Wall> DecodeWall(const v1::Wall& wall, StepInputs& inputs) {
@@ -38,8 +42,7 @@ absl::StatusOr<std::shared_ptr<const OperatorPlan>> DecodeGrid(const v1::Grid& g
   }
   ASSIGN_OR_RETURN(options.shift, DecodeField("shift", grid.shift(), inputs));
   if (grid.has_fixed()) {
-    Field& fixed = options.fixed.emplace(Field{.input = inputs.count()});
-    ASSIGN_OR_RETURN(fixed.array, inputs.Add("fixed", grid.fixed()));
+    ASSIGN_OR_RETURN(options.fixed, DecodeArray("fixed", grid.fixed(), inputs));
   }
   return PlanGrid(options);
 }
@@ -81,20 +84,28 @@ absl::StatusOr<SolveOptions> DecodeOptions(const v1::SolveRequest& request) {
 }  // namespace
 
 PlanOr PlanStep(const v1::SolveRequest& request, StepInputs& inputs) {
-  if (!request.boundary_values().empty()) {
-    return absl::UnimplementedError("this server takes no boundary_values");
-  }
   SolveArguments arguments;
   ASSIGN_OR_RETURN(arguments.a, DecodeOperator(request.a(), inputs));
   if (!request.has_b()) return Invalid("b is missing; give an array or a number");
   ASSIGN_OR_RETURN(arguments.b, DecodeField("b", request.b(), inputs));
   ASSIGN_OR_RETURN(arguments.x0, DecodeField("x0", request.x0(), inputs));
+  for (const v1::SolveRequest::WallValues& values : request.boundary_values()) {
+    auto& [low, high] = arguments.boundary_values.emplace_back();
+    if (values.has_low()) {
+      ASSIGN_OR_RETURN(low, DecodeField("boundary_values", values.low(), inputs));
+    }
+    if (values.has_high()) {
+      ASSIGN_OR_RETURN(high, DecodeField("boundary_values", values.high(), inputs));
+    }
+  }
   ASSIGN_OR_RETURN(arguments.options, DecodeOptions(request));
   return PlanSolve(std::move(arguments));
 }
 
-PlanOr PlanStep(const v1::ApplyRequest& /*request*/, StepInputs& /*inputs*/) {
-  return absl::UnimplementedError("this server has no apply");
+PlanOr PlanStep(const v1::ApplyRequest& request, StepInputs& inputs) {
+  ASSIGN_OR_RETURN(OperatorRef a, DecodeOperator(request.a(), inputs));
+  ASSIGN_OR_RETURN(const Field x, DecodeArray("x", request.x(), inputs));
+  return PlanApply(std::move(a), x);
 }
 
 void EncodeReport(const std::any& report, v1::Result& result) {

@@ -118,6 +118,19 @@ struct AddWallTerms {
   }
 };
 
+template <typename T>
+struct ApplyStencil {
+  Extent extent;
+  ConstantStencil<T> stencil;
+  const T* u;
+  T* product;
+
+  HR_PORTABLE void operator()(Cell cell) const {
+    product[cell.flat] = stencil.Diagonal(cell.y, cell.x) * u[cell.flat] -
+                         stencil.Pull(stencil.Around(u + cell.flat, cell.y, cell.x));
+  }
+};
+
 struct MeasureStencilRightSide {
   using Total = ResidualSums;
 
@@ -161,6 +174,7 @@ struct JudgeStencilResidual {
 
 using ConstantStencilKernels =
     KernelList<RelaxColour<float>, RelaxColour<double>, AddWallTerms<float>, AddWallTerms<double>,
-               MeasureStencilRightSide, JudgeStencilResidual>;
+               ApplyStencil<float>, ApplyStencil<double>, MeasureStencilRightSide,
+               JudgeStencilResidual>;
 
 }  // namespace headrace

@@ -3,6 +3,8 @@
 #include "kernels/backend/plan.h"
 #include "kernels/core/dispatch.h"
 #include "kernels/solve/grid/constant_stencil.h"
+#include "kernels/solve/methods.h"
+#include "kernels/solve/vector_kernels.h"
 
 namespace headrace {
 namespace {
@@ -41,8 +43,35 @@ class GridOperator : public Operator {
  public:
   explicit GridOperator(const Coefficients& coefficients) : grid_(coefficients) {}
 
+  int64_t bytes() const override { return 0; }
+
+  absl::StatusOr<Method> ChooseMethod(Method /*asked*/) const override {
+    return Method::kGaussSeidel;
+  }
+
+  void Apply(Stream& stream, Systems systems, DType dtype, const void* x, void* y) const override {
+    WithRealType(dtype, [&]<typename T>(T) {
+      stream.Launch(ApplyStencil<T>{Cells(systems), grid_.Stencil<T>(), static_cast<const T*>(x),
+                                    static_cast<T*>(y)});
+    });
+  }
+
+  absl::StatusOr<std::unique_ptr<Iteration>> NewIteration(
+      Stream& stream, Method /*method*/, const Relaxation& relaxation,
+      const Equations& equations) const override {
+    return NewGaussSeidel(stream, *this, relaxation, equations);
+  }
+
+  absl::Status RemoveNullSpace(Stream& stream, Systems systems, double* v,
+                               bool counts) const override {
+    const Extent extent = {.systems = systems.count, .columns = Cells(systems).cells()};
+    stream.Launch(MeasureMean{extent, systems.states, v, counts});
+    stream.Launch(SubtractMean{extent, systems.states, v});
+    return absl::OkStatus();
+  }
+
   void AddBoundaryTerms(Stream& stream, Systems systems, SystemSources sources, DType dtype,
-                        void* b) const override {
+                        void* b, void* /*x*/) const override {
     const int64_t strides[2] = {grid_.axes[1].size, 1};
     for (int axis = 0; axis < 2; ++axis) {
       const Coefficients::Axis& own = grid_.axes[axis];
@@ -77,7 +106,7 @@ class GridOperator : public Operator {
   }
 
   void JudgeResidual(Stream& stream, Systems systems, const double* b, const double* x,
-                     const Verdict& verdict) const override {
+                     double* /*r*/, const Verdict& verdict) const override {
     stream.Launch(
         JudgeStencilResidual{Cells(systems), systems, grid_.Stencil<double>(), b, x, verdict});
   }
@@ -159,8 +188,13 @@ class GridPlan : public OperatorPlan {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::shared_ptr<const Operator>> Build(
-      Stream& /*stream*/, std::span<const Buffer> /*inputs*/) const override {
+  Needs NeedsFor(const Use& /*use*/) const override {
+    return {.system_bytes = 8 * *CountElements(summary().shape)};
+  }
+
+  absl::StatusOr<std::shared_ptr<const Operator>> Build(Stream& /*stream*/,
+                                                        std::span<const Buffer> /*inputs*/,
+                                                        const Use& /*use*/) const override {
     return std::make_shared<GridOperator>(coefficients_);
   }
 
@@ -206,6 +240,7 @@ absl::StatusOr<std::shared_ptr<const OperatorPlan>> PlanGrid(const GridOptions& 
       axis.alpha[side] = wall.kind == WallKind::kNeumann ? 1 : 0;
       axis.beta[side] = wall.kind == WallKind::kNeumann ? h : 1;
       summary.wall_values[i][side] = wall.value;
+      summary.has_walls[i] = true;
     }
   }
   summary.key = MakeKey("grid", coefficients);
