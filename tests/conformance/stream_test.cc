@@ -29,7 +29,8 @@ TEST_P(StreamTest, AFailureComesOutOfOneWaitOnly) {
   struct NoSuchKernel {};
   const std::unique_ptr<Stream> stream = Must(device().NewStream(Priority::kHigh));
   stream->Launch(NoSuchKernel{});
-  stream->Download(Must(stream->AllocatePacked(8)), [](const absl::Cord&) { ADD_FAILURE() << "delivered"; });
+  stream->Download(Must(stream->AllocatePacked(8)),
+                   [](const absl::Cord&) { ADD_FAILURE() << "delivered"; });
 
   EXPECT_THAT(stream->Wait(), FailsWith(absl::StatusCode::kInternal, "has no kernel"));
   EXPECT_THAT(stream->Wait(), IsOk());

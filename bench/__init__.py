@@ -1,0 +1,1 @@
+"""Benchmarks through a real server. bench/kernels times the kernels without one."""

@@ -1,0 +1,96 @@
+"""The serving path over loopback, against a bare gRPC echo and a plain C++ server."""
+
+import json
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+
+import headrace
+import numpy as np
+
+from bench.harness import PROGRAMS, Row, on_gpu, server, serving, wall_ms
+
+BUSY = ("--connections", "8", "--depth", "32")
+AFTER_IDLING = ("--think-seconds", "5", "--connections", "1", "--seconds", "16")
+
+
+def load(address: str, *flags: str) -> dict[str, float]:
+    command = (PROGRAMS / "headrace-load", "--server", address, "--json", *flags)
+    summary: dict[str, float] = json.loads(subprocess.check_output(command))[0]
+    return summary
+
+
+def small_calls(ours: str, echo: str, plain: str) -> Iterator[Row]:
+    def rate(address: str, kind: str) -> float:
+        unchecked = () if address == ours else ("--unchecked",)
+        return load(address, "--mix", kind, *BUSY, *unchecked)["calls_per_second"]
+
+    ceiling, gathers = rate(echo, "gather"), rate(ours, "gather")
+    yield Row("4 KiB gathers, 8 x 32", gathers, "bare echo", ceiling, "calls/s", 0.7)
+    yield Row("4 KiB gathers, 8 x 32", gathers, "plain server", rate(plain, "gather"), "calls/s", 5)
+    for kind in ("im2col", "solve"):
+        yield Row(f"4 KiB {kind}, 8 x 32", rate(ours, kind), "bare echo", ceiling, "calls/s", 0.5)
+
+    alone, echoed = load(ours)["p50_us"], load(echo, "--unchecked")["p50_us"]
+    yield Row("4 KiB gather, alone", alone, "bare echo", echoed, "us", 1 / 1.5)
+    run = load(ours, "--mix", "run", "--bytes", "256", "--connections", "8", "--depth", "4")
+    yield Row("Run of 64 small gathers", run["steps_per_second"], "goal", 5e5, "steps/s", 1)
+
+
+def after_idling(ours: str, echo: str) -> Row:
+    """Both at once: each gets one call every five seconds."""
+    echoed: list[float] = []
+    beside = threading.Thread(
+        target=lambda: echoed.append(load(echo, "--unchecked", *AFTER_IDLING)["p50_us"])
+    )
+    beside.start()
+    time.sleep(0.2)
+    alone = load(ours, *AFTER_IDLING)["p50_us"]
+    beside.join()
+    return Row("4 KiB gather, after 5 idle seconds", alone, "bare echo", echoed[0], "us", 1 / 1.5)
+
+
+def beside_long_work(address: str) -> Iterator[Row]:
+    """1,000 small calls a second, while a large solve and a large upload repeat."""
+    with headrace.connect(address) as gpu:
+        b = gpu.put(np.random.default_rng(0).random((8192, 8192), dtype=np.float32))
+        gibibyte = np.ones(1 << 30, np.uint8)
+        done = threading.Event()
+
+        def solve() -> None:
+            gpu.solve(headrace.Grid(b.shape), b, sweeps=2400, keep=True)
+
+        def keep_uploading() -> None:
+            while not done.is_set():
+                gpu.put(gibibyte).free()
+
+        undisturbed = wall_ms(solve, runs=3)
+        small: dict[str, float] = {}
+        sender = threading.Thread(
+            target=lambda: small.update(load(address, "--rate", "1000", "--seconds", "3"))
+        )
+        uploader = threading.Thread(target=keep_uploading)
+        uploader.start()
+        sender.start()
+        disturbed = []
+        while sender.is_alive():
+            disturbed.append(wall_ms(solve, runs=1))
+        done.set()
+        uploader.join()
+    yield Row("p99 of small calls beside long work", small["p99_us"], "goal", 2000, "us", 1)
+    slowed = float(np.median(disturbed))
+    yield Row("the solve beside them", slowed, "the same alone", undisturbed, target=0.5)
+
+
+def rows(gpu: headrace.Connection) -> Iterator[Row]:
+    if not on_gpu(gpu):
+        return
+    start = time.perf_counter()
+    with server("--device-memory", "16GiB") as ours:
+        yield Row("from start to ready", time.perf_counter() - start, "goal", 2, "s", 1)
+        baseline = PROGRAMS / "headrace-baseline"
+        with serving(baseline, "echo") as echo, serving(baseline, "plain") as plain:
+            yield from small_calls(ours, echo, plain)
+            yield after_idling(ours, echo)
+        yield from beside_long_work(ours)
