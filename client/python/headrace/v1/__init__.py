@@ -1,0 +1,1 @@
+"""The messages of proto/headrace/v1, as scripts/generate-python writes them."""
