@@ -3,6 +3,7 @@
 A benchmark is a module with `def rows(gpu) -> Iterator[Row]`; `python -m bench NAME` runs it.
 """
 
+import math
 import os
 import re
 import statistics
@@ -89,7 +90,7 @@ def compute_ms(gpu: headrace.Connection, call: Callable[[], object], runs: int =
 
     def measure() -> float:
         call()
-        return 1e3 * gpu.last_call.timing.compute
+        return 1e3 * (gpu.last_call.timing.compute if gpu.last_call else math.nan)
 
     return median_of(measure, runs)
 

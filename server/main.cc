@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "kernels/core/status.h"
 #include "server/application.h"
@@ -25,6 +26,8 @@ sigset_t BlockStopSignals() {
 
 absl::Status RunServer(const Flags& flags) {
   const sigset_t stop_signals = BlockStopSignals();
+  // Debian's Abseil checks the order of locks, gRPC's too, under one lock for the whole process.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   ASSIGN_OR_RETURN(const int64_t host_bytes,
                    ChooseHostBytes(flags.host_memory_bytes, AllowedHostBytes()));
   const auto host = std::make_shared<Budget>("host memory", host_bytes);

@@ -1,7 +1,7 @@
 headrace_library(test_support FOLDER support LINKS headrace_cpu headrace_cuda GTest::gmock)
 
 headrace_program(test-unit FOLDER unit
-  LINKS headrace_scheduling headrace_test_support headrace_wire GTest::gtest_main)
+  LINKS headrace_application headrace_test_support GTest::gtest_main)
 if(HEADRACE_CUDA)
   headrace_sources(headrace-test-unit unit_cuda)
 endif()
@@ -9,5 +9,5 @@ endif()
 headrace_program(test-conformance FOLDER conformance LINKS headrace_test_support GTest::gtest_main)
 
 headrace_program(test-service FOLDER service
-  LINKS headrace_client headrace_metrics_page GTest::gmock GTest::gtest_main)
+  LINKS headrace_application headrace_client headrace_metrics_page headrace_test_support GTest::gtest_main)
 add_dependencies(headrace-test-service headrace-server)

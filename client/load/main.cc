@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "absl/synchronization/mutex.h"
 #include "client/load/report.h"
 #include "kernels/core/status.h"
 #include "wire/address.h"
@@ -145,6 +146,8 @@ int main(int argc, char** argv) {
   headrace::load::Flags flags;
   headrace::load::Describe(app, flags);
   CLI11_PARSE(app, argc, argv);
+  // That check takes one lock for the whole process, which would be measured as the server's time.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const absl::Status status = headrace::load::Run(flags);
   if (!status.ok()) absl::FPrintF(stderr, "headrace-load: %s\n", status.message());
   return status.ok() ? 0 : 1;

@@ -29,6 +29,9 @@ class Call {
 
   virtual const Caller& caller() const = 0;
 
+  // Whether the call arrived on a thread with no other event waiting.
+  virtual bool arrived_alone() const = 0;
+
   // For a stream of requests: passes `next` the next one, or nothing once the client has sent all
   // or gone away.
   virtual void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) = 0;

@@ -118,6 +118,7 @@ absl::Status Submit(Services& services, const std::shared_ptr<Call>& call,
                     const v1::RunRequest& request, const wire::Payloads& payloads, Program program,
                     EncodeReply encode) {
   program.caller = call->caller().turn;
+  program.may_borrow_thread = call->arrived_alone();
   ProgramBuilder builder(program, payloads, services.store, call->caller());
   for (const v1::Step& step : request.steps()) RETURN_IF_ERROR(builder.Add(step));
 

@@ -53,6 +53,26 @@ void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
   builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
 }
 
+struct Queue {
+  std::unique_ptr<grpc::ServerCompletionQueue> events;
+  CallList calls;
+  bool quiet = false;
+
+  // Until the queue is shut down. It looks one event ahead, to know whether it is quiet.
+  void HandleEvents() {
+    std::pair<void*, bool> next;
+    while (events->Next(&next.first, &next.second)) {
+      for (bool first = true, more = true; more; first = false) {
+        const auto [event, ok] = next;
+        more = events->AsyncNext(&next.first, &next.second, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
+               grpc::CompletionQueue::GOT_EVENT;
+        quiet = first && !more;
+        static_cast<Event*>(event)->Complete(ok);
+      }
+    }
+  }
+};
+
 class QueueServer : public RpcServer {
  public:
   QueueServer(Access access, Services& services)
@@ -72,11 +92,12 @@ class QueueServer : public RpcServer {
         access_.credentials());
     builder.RegisterService(&service_);
     const unsigned threads = std::clamp(std::thread::hardware_concurrency() / 2, 2U, 16U);
-    for (unsigned i = 0; i < threads; ++i) queues_.push_back(builder.AddCompletionQueue());
+    for (unsigned i = 0; i < threads; ++i)
+      queues_.emplace_back().events = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return absl::InternalError("gRPC did not start; its log says why");
     server_->GetHealthCheckService()->SetServingStatus(v1::Compute::service_full_name(), true);
-    for (const auto& queue : queues_) Serve(*queue, calls_.emplace_back());
+    for (Queue& queue : queues_) Serve(queue);
     listener_->Start([this](int listening, int connection) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters accepted = {
           listening, connection};
@@ -89,12 +110,12 @@ class QueueServer : public RpcServer {
 
   int64_t calls() const override {
     int64_t count = 0;
-    for (const CallList& list : calls_) count += list.size();
+    for (const Queue& queue : queues_) count += queue.calls.size();
     return count;
   }
 
   void DropStalledSince(absl::Time time) override {
-    for (const CallList& list : calls_) list.DropStalledSince(time);
+    for (const Queue& queue : queues_) queue.calls.DropStalledSince(time);
   }
 
   void GoUnready() override { server_->GetHealthCheckService()->Shutdown(); }
@@ -107,7 +128,7 @@ class QueueServer : public RpcServer {
     // A queue may be shut down only when no call can still start an operation on it.
     life_.reset();
     all_calls_gone_.WaitForNotification();
-    for (const auto& queue : queues_) queue->Shutdown();
+    for (const Queue& queue : queues_) queue.events->Shutdown();
     threads_.clear();
   }
 
@@ -119,28 +140,24 @@ class QueueServer : public RpcServer {
         "the server is draining and takes no new work; try another, or later");
   }
 
-  void Serve(grpc::ServerCompletionQueue& queue, CallList& calls) {
+  void Serve(Queue& queue) {
     for (int index = 0; index < std::ssize(methods_); ++index) {
-      const auto request = [this, index, &queue](grpc::ServerContext& context,
-                                                 grpc::ByteBuffer& buffer, RawStream& stream,
-                                                 Event& arrived) {
+      const auto request = [this, index, events = queue.events.get()](
+                               grpc::ServerContext& context, grpc::ByteBuffer& buffer,
+                               RawStream& stream, Event& arrived) {
         if (methods_[index].streams_requests) {
-          service_.RequestAsyncBidiStreaming(index, &context, &stream, &queue, &queue, &arrived);
+          service_.RequestAsyncBidiStreaming(index, &context, &stream, events, events, &arrived);
         } else {
-          service_.RequestAsyncUnary(index, &context, &buffer, &stream, &queue, &queue, &arrived);
+          service_.RequestAsyncUnary(index, &context, &buffer, &stream, events, events, &arrived);
         }
       };
       const RpcMethod& method = methods_[index];
-      endpoints_.push_back({method, services_, calls,
+      endpoints_.push_back({method, services_, queue.calls, queue.quiet,
                             std::bind_front(&QueueServer::Admit, this, std::cref(method)), request,
                             life_});
       for (int i = 0; i < kAwaitedCalls; ++i) AwaitCall(endpoints_.back());
     }
-    threads_.emplace_back([&queue] {
-      void* event = nullptr;
-      bool ok = false;
-      while (queue.Next(&event, &ok)) static_cast<Event*>(event)->Complete(ok);
-    });
+    threads_.emplace_back([&queue] { queue.HandleEvents(); });
   }
 
   const Access access_;
@@ -150,11 +167,10 @@ class QueueServer : public RpcServer {
   std::atomic<bool> draining_ = false;
   absl::Notification all_calls_gone_;
   std::shared_ptr<void> life_{this, [this](void*) { all_calls_gone_.Notify(); }};
-  std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
+  std::deque<Queue> queues_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::unique_ptr<Listener> listener_;
-  std::deque<CallList> calls_;
   std::deque<Endpoint> endpoints_;
   std::vector<std::jthread> threads_;
 };

@@ -25,6 +25,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   }
 
   const Caller& caller() const override { return caller_; }
+  bool arrived_alone() const override { return arrived_alone_; }
 
   void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) override {
     on_read_ = std::move(next);
@@ -91,6 +92,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     if (!ok) return closed_.Disarm();  // gRPC reports no end to a call that never began.
     AwaitCall(endpoint_);
     arrival_ = absl::Now();
+    arrived_alone_ = endpoint_.queue_is_quiet;
     place_ = endpoint_.calls.Add(weak_from_this());
     if (const absl::Status status = Handle(); !status.ok()) Finish(status, {});
   }
@@ -160,6 +162,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   grpc::ByteBuffer incoming_;
   Caller caller_ = {};
   absl::Time arrival_;
+  bool arrived_alone_ = false;
   std::optional<CallList::Place> place_;
   std::atomic<int64_t> client_due_ = kNever;  // In Unix nanoseconds.
   Reservation room_;

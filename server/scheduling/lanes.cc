@@ -68,7 +68,7 @@ double Lanes::CostInSlices(const Program& program, const Step& step) const {
 void Lanes::Start(const std::shared_ptr<Job>& job, const Job::StepList& steps,
                   absl::Time ready_since) {
   const Program& program = job->program();
-  if (options_.borrow_callers && program.steps.size() == 1 &&
+  if (program.may_borrow_thread && program.steps.size() == 1 &&
       CostInSlices(program, program.steps[0]) <= kTinyStep) {
     absl::ReleasableMutexLock lock(&short_.mutex);
     // Only when all is quiet: under load, steps do better by waiting for each other.

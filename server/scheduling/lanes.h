@@ -31,9 +31,6 @@ class Lanes {
     int long_streams = 3;
     int threads_per_short_stream = 3;
 
-    // Lets Start run a tiny step on its caller's thread, which costs less than waking another.
-    bool borrow_callers = true;
-
     LaneEvents events;
   };
 

@@ -57,6 +57,10 @@ struct Program {
   // Programs with the same caller share one place in the queue's rotation.
   uint64_t caller = 0;
 
+  // Whether the thread that submits this has nothing else to do. A tiny step then runs on it, which
+  // costs less than waking another.
+  bool may_borrow_thread = false;
+
   // Whether an error says which step it came from.
   bool name_steps = false;
 

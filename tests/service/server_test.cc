@@ -1,41 +1,19 @@
 // The server as a process: starting, refusing to start, being found, and stopping.
-#include <grpcpp/create_channel.h>
-#include <grpcpp/generic/generic_stub.h>
-
 #include <csignal>
 #include <future>
 
 #include "absl/time/clock.h"
 #include "headrace/client.h"
 #include "kernels/core/status.h"
+#include "tests/service/raw_call.h"
 #include "tests/service/server_process.h"
 #include "tests/support/gpu.h"
 #include "tests/support/matchers.h"
-#include "wire/byte_buffer.h"
 
 namespace headrace::testing {
 namespace {
 
 using ::testing::HasSubstr;
-
-// Sends one message to any method, and returns the first that comes back.
-absl::StatusOr<std::string> RawCall(const ServerProcess& server, const std::string& method,
-                                    const std::string& request) {
-  grpc::ClientContext context;
-  grpc::CompletionQueue queue;
-  grpc::ByteBuffer reply;
-  grpc::Status status;
-  const auto call =
-      grpc::GenericStub(grpc::CreateChannel(server.address(), grpc::InsecureChannelCredentials()))
-          .PrepareUnaryCall(&context, method, wire::ToByteBuffer(absl::Cord(request)), &queue);
-  call->StartCall();
-  call->Finish(&reply, &status, &status);
-  void* tag = nullptr;
-  bool ok = false;
-  queue.Next(&tag, &ok);
-  RETURN_IF_ERROR(wire::FromGrpcStatus(status));
-  return std::string(wire::TakeCord(reply));
-}
 
 TEST(Server, LogsItsDeviceAndAnswersHealthAndReflection) {
   const ServerProcess server;
@@ -45,11 +23,12 @@ TEST(Server, LogsItsDeviceAndAnswersHealthAndReflection) {
   if (GpuIsRequired()) {
     EXPECT_EQ(info.devices(0).name(), "cuda:0");
   }
-  EXPECT_EQ(Must(RawCall(server, "/grpc.health.v1.Health/Check", "")), "\x08\x01");  // SERVING
+  EXPECT_EQ(Must(RawCall(server.address(), "/grpc.health.v1.Health/Check", "")),
+            "\x08\x01");  // SERVING
   const std::string reflect = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
-  EXPECT_THAT(Must(RawCall(server, reflect, "\x3a\x01*")),
+  EXPECT_THAT(Must(RawCall(server.address(), reflect, "\x3a\x01*")),
               HasSubstr("headrace.v1.Compute"));  // list_services
-  EXPECT_THAT(Must(RawCall(server, reflect, "\x22\x13headrace.v1.Compute")),
+  EXPECT_THAT(Must(RawCall(server.address(), reflect, "\x22\x13headrace.v1.Compute")),
               HasSubstr("GatherTransform"));
 }
 
@@ -73,9 +52,10 @@ TEST(Server, RefusesToStartAndSaysWhy) {
 
 TEST(Server, RefusesBytesThatAreNoRequest) {
   const ServerProcess server;
-  EXPECT_THAT(RawCall(server, "/headrace.v1.Compute/Solve", "\x0a\x7fshort"),
+  EXPECT_THAT(RawCall(server.address(), "/headrace.v1.Compute/Solve", "\x0a\x7fshort"),
               IsInvalid("not a valid headrace.v1.SolveRequest"));
-  EXPECT_THAT(RawCall(server, "/headrace.v1.Compute/Solve", ""), IsInvalid("a is missing"));
+  EXPECT_THAT(RawCall(server.address(), "/headrace.v1.Compute/Solve", ""),
+              IsInvalid("a is missing"));
 }
 
 TEST(Server, FinishesAcceptedCallsOnSigterm) {

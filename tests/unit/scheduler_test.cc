@@ -73,9 +73,7 @@ class SchedulerTest : public ::testing::Test {
   void Restart(absl::Duration time_limit) {
     const LaneEvents events = {.device_lost = [this](auto&, auto&) { lost_.count_down(); }};
     scheduler_ = Must(Scheduler::Start(
-        residency_,
-        {{.short_streams = 1, .long_streams = 1, .borrow_callers = false, .events = events},
-         time_limit}));
+        residency_, {{.short_streams = 1, .long_streams = 1, .events = events}, time_limit}));
   }
 
   std::future<absl::StatusOr<Finished>> Submit(Program program) {

@@ -1,0 +1,151 @@
+"""Floods, stalls, oversized requests and the drain."""
+
+import json
+import signal
+import socket
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+from servers import BIN, wait_until
+
+import headrace
+from headrace.v1 import service_pb2, solve_pb2, tensor_pb2
+
+ENDLESS = solve_pb2.SolveRequest(a={"grid": {"shape": [64, 64]}}, b={"constant": 1}, sweeps=10**18)
+
+
+def health(server):
+    with grpc.insecure_channel(server.address) as channel:
+        reply = channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=10)
+    return {b"\x08\x01": "SERVING", b"\x08\x02": "NOT_SERVING"}[reply]
+
+
+def memory_is_free(server):
+    return server.metric("headrace_memory_used_bytes") == 0
+
+
+def test_a_flood_is_refused_with_a_hint_while_others_are_served(start_server):
+    server = start_server()
+    light = server.connect()
+    stored = light.put(np.arange(4))
+    solve = server.raw("Solve")
+    flood = []
+
+    def send_more():
+        flood.extend(solve.future(ENDLESS, timeout=60) for _ in range(4))
+        return next((call for call in flood if call.done()), None)
+
+    refused = wait_until(send_more)
+
+    assert refused.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert 0 < int(dict(refused.trailing_metadata())["grpc-retry-pushback-ms"]) < 1000
+    assert health(server) == "SERVING"
+    assert light.gather("x * 2", {"x": stored}, timeout=20).tolist() == [0, 2, 4, 6]
+    stored.free()
+    for call in flood:
+        call.cancel()
+    wait_until(lambda: memory_is_free(server))
+
+
+def test_callers_that_together_need_too_much_memory_are_all_served_in_the_end(start_server):
+    server = start_server("--host-memory", "8MiB")
+    gpu, x = server.connect(), np.arange(100_000, dtype=np.float32)
+    with ThreadPoolExecutor(16) as pool:
+        for i, y in enumerate(pool.map(lambda i: gpu.gather("x + i", {"x": x, "i": i}), range(64))):
+            np.testing.assert_array_equal(y, x + i)
+
+
+def test_a_tiny_request_for_huge_work_ends(start_server):
+    gpu = start_server("--time-limit-seconds", "0.2").connect()
+    with pytest.raises(headrace.Error, match="time limit"):
+        gpu.solve(headrace.Grid((64, 64)), 1.0, sweeps=10**18)
+    with pytest.raises(headrace.Error, match="a retry cannot help"):
+        gpu.solve(headrace.Grid((10**6, 10**6)), 1.0, keep=True)
+    line = np.zeros(10**4, np.uint8)
+    cube = {"a": line, "b": line.reshape(-1, 1), "c": line.reshape(-1, 1, 1)}
+    with pytest.raises(headrace.Error, match="limit"):
+        gpu.gather("a + b + c", cube, keep=True)
+
+
+def test_a_stalled_upload_and_a_stopped_reader_are_dropped(start_server):
+    server = start_server("--stall-seconds", "0.2")
+    stored = server.connect().put(np.zeros(64 << 20, np.uint8))
+    reader = server.raw("Download", "unary_stream")(service_pb2.DownloadRequest(id=stored.id))
+    next(reader)
+    stored.free()
+    released = threading.Event()
+
+    def stalling():
+        header = {"dtype": tensor_pb2.DTYPE_UINT8, "shape": [1 << 20]}
+        yield service_pb2.UploadRequest(header=header, data=b"start")
+        released.wait(60)
+
+    upload = server.raw("Upload", "stream_unary").future(stalling())
+
+    assert upload.exception(timeout=20).code() == grpc.StatusCode.CANCELLED
+    released.set()
+    wait_until(lambda: memory_is_free(server))
+
+
+def test_compressed_requests_are_not_unpacked(start_server):
+    server = start_server()
+    request = service_pb2.Ids(ids=["x" * (1 << 20)])
+    with pytest.raises(grpc.RpcError) as caught:
+        server.raw("Free")(request, compression=grpc.Compression.Gzip)
+    assert caught.value.code() == grpc.StatusCode.UNIMPLEMENTED
+
+
+def test_connections_past_the_limit_are_closed_until_there_is_room(start_server):
+    server = start_server("--max-connections", "3")
+    host, port = server.address.split(":")
+    held = [socket.create_connection((host, int(port)), timeout=10) for _ in range(4)]
+
+    assert [bool(connection.recv(1)) for connection in held] == [True, True, True, False]
+    for connection in held:
+        connection.close()
+
+    def limits():
+        try:
+            return server.connect().info().limits
+        except headrace.Error:
+            return None
+
+    assert wait_until(limits)["connections"] == 3
+
+
+def test_a_drain_goes_by_stages_and_loses_nothing(start_server):
+    server = start_server("--drain-delay-seconds", "1", "--drain-grace-seconds", "60")
+    gpu = server.connect()
+    server.process.send_signal(signal.SIGTERM)
+
+    wait_until(lambda: health(server) == "NOT_SERVING")
+    kept = gpu.gather("x + 1", {"x": [1, 2]}, keep=True)
+
+    def refusal():
+        try:
+            server.raw("Run")(service_pb2.RunRequest())
+        except grpc.RpcError as error:
+            return error
+        return None
+
+    assert wait_until(refusal).code() == grpc.StatusCode.UNAVAILABLE
+    assert kept.numpy().tolist() == [2, 3]
+    kept.free()
+    assert server.process.wait(30) == 0
+
+    start_server("--listen", server.address)
+    assert gpu.gather("x + 1", {"x": [1]}, timeout=30) == [2]
+
+
+@pytest.mark.parametrize("load", ["--depth 1,8", "--rate 300"])
+def test_the_load_generator_checks_a_mix_of_good_bad_and_cancelled_calls(server, load):
+    flags = "--mix gather=4,im2col,solve,run,invalid,cancelled --connections 2 --seconds 0.4 --json"
+    command = [BIN / "headrace-load", "--server", server.address, *flags.split(), *load.split()]
+    for run in json.loads(subprocess.check_output(command, timeout=60)):
+        assert run["right"] > 0
+        assert run["wrong"] == run["failed"] == 0
+        assert 0 < run["p50_us"] <= run["p99_us"] <= run["max_us"]
