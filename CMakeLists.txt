@@ -4,6 +4,7 @@ project(headrace VERSION 0.1.0 LANGUAGES C CXX)
 option(HEADRACE_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(HEADRACE_TESTS "Build the tests and benchmarks" ON)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
+set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Toolchain)

@@ -42,6 +42,11 @@ if(HEADRACE_WERROR)
   target_compile_options(headrace_options INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
 endif()
+if(HEADRACE_SANITIZE)
+  target_compile_options(headrace_options INTERFACE
+    -fsanitize=${HEADRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+  target_link_options(headrace_options INTERFACE -fsanitize=${HEADRACE_SANITIZE})
+endif()
 # Marks the functions that both back ends compile.
 target_compile_definitions(headrace_options INTERFACE
   "HR_PORTABLE=$<$<COMPILE_LANGUAGE:CUDA>:__host__ __device__>")
@@ -77,7 +82,7 @@ function(headrace_embed header variable)
   set(text "")
   foreach(path ${ARGN})
     file(READ ${PROJECT_SOURCE_DIR}/${path} part)
-    string(REPLACE "#pragma once\n" "" part "${part}")
+    string(REGEX REPLACE "#(pragma once|include)[^\n]*\n" "" part "${part}")
     string(APPEND text "${part}")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${path})
   endforeach()

@@ -11,3 +11,10 @@ headrace_program(test-conformance FOLDER conformance LINKS headrace_test_support
 headrace_program(test-service FOLDER service
   LINKS headrace_application headrace_client headrace_metrics_page headrace_test_support GTest::gtest_main)
 add_dependencies(headrace-test-service headrace-server)
+
+if(HEADRACE_SANITIZE STREQUAL "thread")
+  foreach(program headrace-server headrace-test-service headrace-test-unit)
+    target_sources(${program} PRIVATE sanitizers/thread_edges.cc)
+    set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
+  endforeach()
+endif()
