@@ -1,5 +1,5 @@
 if(HEADRACE_CUDA)
-  headrace_program(baseline FOLDER baselines LINKS headrace_proto absl::str_format CUDA::cudart_static)
+  headrace_program(baseline FOLDER baselines LINKS headrace_proto absl::str_format absl::synchronization CUDA::cudart_static)
 
   headrace_program(bench-kernels FOLDER kernels LINKS headrace_cuda)
 endif()

@@ -21,7 +21,7 @@ def load(address: str, *flags: str) -> dict[str, float]:
     return summary
 
 
-def small_calls(ours: str, echo: str, plain: str) -> Iterator[Row]:
+def small_calls(ours: str, echo: str, tuned: str, plain: str) -> Iterator[Row]:
     def rate(address: str, kind: str) -> float:
         unchecked = () if address == ours else ("--unchecked",)
         return load(address, "--mix", kind, *BUSY, *unchecked)["calls_per_second"]
@@ -29,6 +29,7 @@ def small_calls(ours: str, echo: str, plain: str) -> Iterator[Row]:
     ceiling, gathers = rate(echo, "gather"), rate(ours, "gather")
     yield Row("4 KiB gathers, 8 x 32", gathers, "bare echo", ceiling, "calls/s", 0.7)
     yield Row("4 KiB gathers, 8 x 32", gathers, "plain server", rate(plain, "gather"), "calls/s", 5)
+    yield Row("4 KiB gathers, 8 x 32", gathers, "tuned echo", rate(tuned, "gather"), "calls/s")
     for kind in ("im2col", "solve"):
         yield Row(f"4 KiB {kind}, 8 x 32", rate(ours, kind), "bare echo", ceiling, "calls/s", 0.5)
 
@@ -90,7 +91,11 @@ def rows(gpu: headrace.Connection) -> Iterator[Row]:
     with server("--device-memory", "16GiB") as ours:
         yield Row("from start to ready", time.perf_counter() - start, "goal", 2, "s", 1)
         baseline = PROGRAMS / "headrace-baseline"
-        with serving(baseline, "echo") as echo, serving(baseline, "plain") as plain:
-            yield from small_calls(ours, echo, plain)
+        with (
+            serving(baseline, "echo") as echo,
+            serving(baseline, "tuned") as tuned,
+            serving(baseline, "plain") as plain,
+        ):
+            yield from small_calls(ours, echo, tuned, plain)
             yield after_idling(ours, echo)
         yield from beside_long_work(ours)

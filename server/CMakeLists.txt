@@ -14,3 +14,8 @@ headrace_program(server
   LINKS headrace_application headrace_cpu headrace_cuda CLI11::CLI11)
 set_source_files_properties(application.cc flags.cc PROPERTIES
   COMPILE_DEFINITIONS HR_VERSION="${PROJECT_VERSION}")
+
+# A call's memory is allocated on one thread and freed on another, which glibc's malloc does slowly.
+if(NOT HEADRACE_SANITIZE)
+  target_link_libraries(headrace-server PRIVATE PkgConfig::jemalloc)
+endif()

@@ -1,7 +1,8 @@
-// headrace-baseline echo|plain: the servers that Headrace's serving path is measured against. Both
+// headrace-baseline KIND: the servers that Headrace's serving path is measured against. They
 // answer any unary method of Compute on a free loopback port, with as many bytes as they were sent.
 //
 //   echo   sends the request back from completion queues: what gRPC alone costs.
+//   tuned  is the echo without the lock-order check of Debian's Abseil, which Headrace turns off.
 //   plain  is what one would write first: the synchronous API, and cudaMalloc and cudaMemcpy for
 //          each call.
 #include <cuda_runtime_api.h>
@@ -10,6 +11,7 @@
 #include <thread>
 
 #include "absl/strings/str_format.h"
+#include "absl/synchronization/mutex.h"
 #include "headrace/v1/service.grpc.pb.h"
 
 namespace headrace {
@@ -85,19 +87,20 @@ class EchoService : public v1::Compute::Service {
 
 int main(int argc, char** argv) {
   const std::string kind = argc == 2 ? argv[1] : "";
-  if (kind != "echo" && kind != "plain") {
-    absl::FPrintF(stderr, "usage: headrace-baseline echo|plain\n");
+  if (kind != "echo" && kind != "tuned" && kind != "plain") {
+    absl::FPrintF(stderr, "usage: headrace-baseline echo|tuned|plain\n");
     return 2;
   }
+  if (kind == "tuned") absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   headrace::EchoService echo;
   headrace::PlainService plain;
   grpc::ServerBuilder builder;
   int port = 0;
   builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);
   builder.SetMaxReceiveMessageSize(-1);
-  builder.RegisterService(kind == "echo" ? static_cast<grpc::Service*>(&echo) : &plain);
+  builder.RegisterService(kind != "plain" ? static_cast<grpc::Service*>(&echo) : &plain);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(
-      kind == "echo" ? std::max(std::thread::hardware_concurrency() / 2, 2U) : 0);
+      kind != "plain" ? std::max(std::thread::hardware_concurrency() / 2, 2U) : 0);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   std::vector<std::jthread> threads;

@@ -90,11 +90,11 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   void OnArrived(bool ok) {
     if (!ok) return closed_.Disarm();  // gRPC reports no end to a call that never began.
-    AwaitCall(endpoint_);
     arrival_ = absl::Now();
     arrived_alone_ = endpoint_.queue_is_quiet;
     place_ = endpoint_.calls.Add(weak_from_this());
     if (const absl::Status status = Handle(); !status.ok()) Finish(status, {});
+    AwaitCall(endpoint_);
   }
 
   absl::Status Handle() {

@@ -5,6 +5,9 @@
 #include <sanitizer/tsan_interface.h>
 #include <tbb/global_control.h>
 
+#include <memory>
+#include <utility>
+
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 
@@ -68,9 +71,25 @@ grpc_call_error grpc_call_start_batch(grpc_call* call, const grpc_op* ops, size_
   return original(call, ops, nops, tag, reserved);
 }
 
-grpc_event grpc_completion_queue_next(grpc_completion_queue* cq, gpr_timespec deadline, void* reserved) {
+grpc_event grpc_completion_queue_next(grpc_completion_queue* cq, gpr_timespec deadline,
+                                      void* reserved) {
   static auto* const original = Original<decltype(grpc_completion_queue_next)>();
   const grpc_event event = original(cq, deadline, reserved);
   if (event.type == GRPC_OP_COMPLETE) __tsan_acquire(event.tag);
   return event;
+}
+
+// Making a slice comes before its release.
+grpc_slice grpc_slice_new_with_user_data(void* p, size_t len, void (*destroy)(void*),
+                                         void* user_data) {
+  static auto* const original = Original<decltype(grpc_slice_new_with_user_data)>();
+  using Release = std::pair<void (*)(void*), void*>;
+  auto* const release = new Release(destroy, user_data);
+  __tsan_release(release);
+  const auto acquire_and_release = [](void* made) {
+    __tsan_acquire(made);
+    const std::unique_ptr<Release> own(static_cast<Release*>(made));
+    own->first(own->second);
+  };
+  return original(p, len, acquire_and_release, release);
 }
