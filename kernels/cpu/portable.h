@@ -54,16 +54,17 @@ inline Cell Along(const Cell& cell, int64_t step) {
 template <typename Kernel>
 void RunPortable(const Kernel& shared) {
   const Pieces pieces(shared.extent);
-  ParallelFor(pieces.count(), pieces.grain(), [&](int64_t begin, int64_t end) {
-    const Kernel kernel = shared;  // A copy that no store can alias.
-    for (int64_t piece = begin; piece < end; ++piece) {
-      if (Skips(kernel, piece / pieces.per_system())) continue;
-      pieces.ForEachRun(piece, [&](const Cell& first, int64_t count) {
+  ParallelFor(pieces.count(), pieces.grain(),
+              [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+                const Kernel kernel = shared;  // A copy that no store can alias.
+                for (int64_t piece = begin; piece < end; ++piece) {
+                  if (Skips(kernel, piece / pieces.per_system())) continue;
+                  pieces.ForEachRun(piece, [&](const Cell& first, int64_t count) {
 #pragma omp simd
-        for (int64_t i = 0; i < count; ++i) kernel(Along(first, i));
-      });
-    }
-  });
+                    for (int64_t i = 0; i < count; ++i) RunCell(kernel, Along(first, i));
+                  });
+                }
+              });
 }
 
 template <Reduction Kernel>
@@ -71,17 +72,19 @@ void RunPortable(const Kernel& shared) {
   using Total = typename Kernel::Total;
   const Pieces pieces(shared.extent);
   std::vector<Total> totals(pieces.count());
-  ParallelFor(pieces.count(), pieces.grain(), [&](int64_t begin, int64_t end) {
-    const Kernel kernel = shared;
-    for (int64_t piece = begin; piece < end; ++piece) {
-      if (Skips(kernel, piece / pieces.per_system())) continue;
-      Total total = {};
-      pieces.ForEachRun(piece, [&](const Cell& first, int64_t count) {
-        for (int64_t i = 0; i < count; ++i) total = total + kernel(Along(first, i));
-      });
-      totals[piece] = total;
-    }
-  });
+  ParallelFor(pieces.count(), pieces.grain(),
+              [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+                const Kernel kernel = shared;
+                for (int64_t piece = begin; piece < end; ++piece) {
+                  if (Skips(kernel, piece / pieces.per_system())) continue;
+                  Total total = {};
+                  pieces.ForEachRun(piece, [&](const Cell& first, int64_t count) {
+                    for (int64_t i = 0; i < count; ++i)
+                      total = total + RunCell(kernel, Along(first, i));
+                  });
+                  totals[piece] = total;
+                }
+              });
   for (int64_t system = 0; system < shared.extent.systems; ++system) {
     if (Skips(shared, system)) continue;
     Total total = {};
@@ -94,11 +97,17 @@ void RunPortable(const Kernel& shared) {
 
 template <typename... Kernels>
 void AddPortable(Registry& registry, KernelList<Kernels...> /*list*/) {
-  (registry.AddKernel<Kernels>([](Stream& stream, const Kernels& kernel) {
-    if (kernel.extent.systems * kernel.extent.cells() == 0) return absl::OkStatus();
-    return Run(stream, [kernel] { RunPortable(kernel); });
-  }),
-   ...);
+  const auto add = [&]<typename Kernel>() {
+    if constexpr (requires { &Kernel::extent; }) {
+      registry.AddKernel<Kernel>([](Stream& stream, const Kernel& kernel) {
+        if (kernel.extent.systems * kernel.extent.cells() == 0) return absl::OkStatus();
+        return Run(stream, [kernel] { RunPortable(kernel); });
+      });
+    } else {
+      AddPortable(registry, Kernel{});
+    }
+  };
+  (add.template operator()<Kernels>(), ...);
 }
 
 }  // namespace headrace::cpu

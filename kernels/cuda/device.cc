@@ -103,7 +103,6 @@ class CudaDevice : public Device {
     AddGather(*this, gpu);
     AddSolve(registry());
     AddGrid(registry());
-    AddBlockedSweeps(registry());
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream(Priority priority) override {

@@ -9,7 +9,6 @@ void AddIm2col(Registry& registry);
 void AddGather(Device& device, const Gpu& gpu);
 void AddSolve(Registry& registry);
 void AddGrid(Registry& registry);
-void AddBlockedSweeps(Registry& registry);
 
 // Fails if this build holds no code that the current GPU can run.
 absl::Status CheckKernelImage();

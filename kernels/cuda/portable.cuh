@@ -16,10 +16,9 @@ inline constexpr int kPortableThreads = 256;
 
 // Gives each block a rectangle of one system's lines and columns, as wide as the lines allow, and
 // each thread a few cells of it, whose loads can then overlap.
+template <int kCellsPerThread>
 class Tiling {
  public:
-  static constexpr int kCellsPerThread = 4;
-
   explicit Tiling(const Extent& extent) : extent_(extent), rows_(extent.rows) {
     const auto width = std::bit_ceil<uint64_t>(std::min<int64_t>(extent.columns, kPortableThreads));
     width_shift_ = std::countr_zero(width);
@@ -30,23 +29,43 @@ class Tiling {
     tile_lines_ = along_line ? 1 : step_line_ * kCellsPerThread;
     across_ = Divisor(CeilDiv(extent.columns, tile_columns_));
     per_system_ = across_.value() * CeilDiv(extent.lines(), tile_lines_);
+    lines_ = static_cast<int>(extent.lines());
+    cells_ = extent.cells();
   }
 
   __host__ __device__ int64_t per_system() const { return per_system_; }
 
-  template <typename Visit>
-  __device__ void ForEachCell(int system, int tile, Visit visit) const {
+  // Runs `kernel` on this thread's cells of a tile. `run` is given each call to make.
+  template <typename Kernel, typename Run>
+  __device__ void ForEachCell(const Kernel& kernel, int system, int tile, const Run& run) const {
     const int64_t first_x =
         int64_t{across_.Peel(tile)} * tile_columns_ + (threadIdx.x & ((1 << width_shift_) - 1));
     const int first_line = tile * tile_lines_ + static_cast<int>(threadIdx.x >> width_shift_);
-#pragma unroll
-    for (int i = 0; i < kCellsPerThread; ++i) {
+    const auto exists = [&](int i) {
+      return first_x + i * step_x_ < extent_.columns && first_line + i * step_line_ < lines_;
+    };
+    const auto cell = [&](int i) {
       const int64_t x = first_x + i * step_x_;
       int line = first_line + i * step_line_;
-      if (x >= extent_.columns || line >= extent_.lines()) break;
       const int64_t index = line * extent_.columns + x;
       const int y = rows_.Peel(line);
-      visit(Cell{system, line, y, x, index, system * extent_.cells() + index});
+      return Cell{system, line, y, x, index, system * cells_ + index};
+    };
+    if constexpr (Loading<Kernel>) {
+      if (!exists(0)) return;
+      decltype(kernel.Load(cell(0))) loaded[kCellsPerThread];
+#pragma unroll
+      for (int i = 0; i < kCellsPerThread; ++i) loaded[i] = kernel.Load(cell(exists(i) ? i : 0));
+#pragma unroll
+      for (int i = 0; i < kCellsPerThread; ++i) {
+        if (exists(i)) run([&] { return kernel(cell(i), loaded[i]); });
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < kCellsPerThread; ++i) {
+        if (!exists(i)) break;
+        run([&] { return kernel(cell(i)); });
+      }
     }
   }
 
@@ -59,15 +78,22 @@ class Tiling {
   int step_line_;
   int tile_columns_;
   int tile_lines_;
+  int lines_;
+  int64_t cells_;
   int64_t per_system_;
 };
 
 template <typename Kernel>
+using TilingFor = Tiling<Heavy<Kernel> ? 1 : 4>;
+
+template <typename Kernel>
 __global__ void __launch_bounds__(kPortableThreads)
-    MapCells(const __grid_constant__ Kernel kernel, const Tiling tiling, const Divisor per_system) {
+    MapCells(const __grid_constant__ Kernel kernel, const TilingFor<Kernel> tiling,
+             const Divisor per_system) {
   int system = static_cast<int>(blockIdx.x);
   const int tile = per_system.Peel(system);
-  if (!Skips(kernel, system)) tiling.ForEachCell(system, tile, kernel);
+  if (Skips(kernel, system)) return;
+  tiling.ForEachCell(kernel, system, tile, [](const auto& call) { call(); });
 }
 
 // The sum of `mine` over the block, in thread 0.
@@ -81,14 +107,14 @@ __device__ Total SumOverBlock(const Total& mine) {
 // Each of a system's `blocks` sums every so-manyth tile. A system with one block is finished here.
 template <typename Kernel>
 __global__ void __launch_bounds__(kPortableThreads)
-    SumCells(const __grid_constant__ Kernel kernel, const Tiling tiling, const Divisor blocks,
-             typename Kernel::Total* partials) {
+    SumCells(const __grid_constant__ Kernel kernel, const TilingFor<Kernel> tiling,
+             const Divisor blocks, typename Kernel::Total* partials) {
   int system = static_cast<int>(blockIdx.x);
   const int block = blocks.Peel(system);
   if (Skips(kernel, system)) return;
   typename Kernel::Total total = {};
   for (int tile = block; tile < tiling.per_system(); tile += blocks.value()) {
-    tiling.ForEachCell(system, tile, [&](const Cell& cell) { total = total + kernel(cell); });
+    tiling.ForEachCell(kernel, system, tile, [&](const auto& call) { total = total + call(); });
   }
   total = SumOverBlock(total);
   if (threadIdx.x != 0) return;
@@ -117,13 +143,13 @@ template <typename Kernel>
 absl::Status LaunchPortable(Stream& stream, const Kernel& kernel) {
   const Extent& extent = kernel.extent;
   if (extent.systems * extent.cells() == 0) return absl::OkStatus();
-  const Tiling tiling(extent);
+  const TilingFor<Kernel> tiling(extent);
   if (std::max(extent.lines(), extent.systems * tiling.per_system()) > INT32_MAX - 1024) {
     return absl::ResourceExhaustedError("too many rows or systems for one launch");
   }
   if constexpr (Reduction<Kernel>) {
     // Independent of the GPU and of the batch, so that the order of the sum is too.
-    constexpr int64_t kMostBlocks = 2048;
+    constexpr int64_t kMostBlocks = 8192;
     constexpr int64_t kLeastTilesPerBlock = 4;
     using Total = typename Kernel::Total;
     const int64_t blocks = std::min(CeilDiv(tiling.per_system(), kLeastTilesPerBlock), kMostBlocks);
@@ -146,7 +172,14 @@ absl::Status LaunchPortable(Stream& stream, const Kernel& kernel) {
 
 template <typename... Kernels>
 void AddPortable(Registry& registry, KernelList<Kernels...> /*list*/) {
-  (registry.AddKernel<Kernels>(LaunchPortable<Kernels>), ...);
+  const auto add = [&]<typename Kernel>() {
+    if constexpr (requires { &Kernel::extent; }) {
+      registry.AddKernel<Kernel>(LaunchPortable<Kernel>);
+    } else {
+      AddPortable(registry, Kernel{});
+    }
+  };
+  (add.template operator()<Kernels>(), ...);
 }
 
 }  // namespace headrace::cuda

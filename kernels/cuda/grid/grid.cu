@@ -1,9 +1,18 @@
-#include "kernels/cuda/kernels.h"
+#include "kernels/cuda/grid/kernels.h"
 #include "kernels/cuda/portable.cuh"
-#include "kernels/solve/grid/constant_stencil.h"
+#include "kernels/solve/grid/cycle_kernels.h"
+#include "kernels/solve/grid/krylov_kernels.h"
+#include "kernels/solve/grid/sweep_kernels.h"
 
 namespace headrace::cuda {
 
-void AddGrid(Registry& registry) { AddPortable(registry, ConstantStencilKernels{}); }
+void AddGrid(Registry& registry) {
+  AddPortable(registry, KernelList<grid::CycleKernels, grid::EquationKernels, grid::KrylovKernels,
+                                   grid::SweepKernels>{});
+  AddGridSetup(registry);
+  AddStripSweeps(registry);
+  AddColumnSweeps(registry);
+  AddFusedLegs(registry);
+}
 
 }  // namespace headrace::cuda

@@ -1,250 +1,180 @@
 #include "kernels/solve/grid/grid.h"
 
+#include <cfloat>
+
 #include "kernels/backend/plan.h"
-#include "kernels/core/dispatch.h"
-#include "kernels/solve/grid/constant_stencil.h"
+#include "kernels/solve/grid/grid_operator.h"
+#include "kernels/solve/grid/multigrid_cg.h"
 #include "kernels/solve/methods.h"
-#include "kernels/solve/vector_kernels.h"
 
 namespace headrace {
 namespace {
 
-// A grid's numbers, with each wall as ghost = alpha * edge + beta * value.
-struct Coefficients {
-  struct Axis {
-    int64_t size;
-    double weight;  // conductivity / spacing^2
-    double alpha[2];
-    double beta[2];
-  };
+using grid::Geometry;
+using grid::kAxes;
+using grid::Materials;
 
-  Axis axes[2];
-  double shift;
-
-  template <typename T>
-  ConstantStencil<T> Stencil() const {
-    ConstantStencil<T> stencil = {axes[0].size, axes[1].size, static_cast<T>(axes[0].weight),
-                                  static_cast<T>(axes[1].weight)};
-    const auto share = [](const Axis& axis, int edge) {
-      return axis.weight * (2 - (edge & 1) * axis.alpha[0] - (edge >> 1) * axis.alpha[1]);
-    };
-    for (int y = 0; y < 4; ++y) {
-      for (int x = 0; x < 4; ++x) {
-        const auto diagonal = static_cast<T>(share(axes[0], y) + share(axes[1], x) + shift);
-        stencil.diagonal[y][x] = diagonal;
-        stencil.inverse_diagonal[y][x] = diagonal == 0 ? 0 : 1 / diagonal;
-      }
-    }
-    return stencil;
-  }
-};
-
-class GridOperator : public Operator {
- public:
-  explicit GridOperator(const Coefficients& coefficients) : grid_(coefficients) {}
-
-  int64_t bytes() const override { return 0; }
-
-  absl::StatusOr<Method> ChooseMethod(Method /*asked*/) const override {
-    return Method::kGaussSeidel;
-  }
-
-  void Apply(Stream& stream, Systems systems, DType dtype, const void* x, void* y) const override {
-    WithRealType(dtype, [&]<typename T>(T) {
-      stream.Launch(ApplyStencil<T>{Cells(systems), grid_.Stencil<T>(), static_cast<const T*>(x),
-                                    static_cast<T*>(y)});
-    });
-  }
-
-  absl::StatusOr<std::unique_ptr<Iteration>> NewIteration(
-      Stream& stream, Method /*method*/, const Relaxation& relaxation,
-      const Equations& equations) const override {
-    return NewGaussSeidel(stream, *this, relaxation, equations);
-  }
-
-  absl::Status RemoveNullSpace(Stream& stream, Systems systems, double* v,
-                               bool counts) const override {
-    const Extent extent = {.systems = systems.count, .columns = Cells(systems).cells()};
-    stream.Launch(MeasureMean{extent, systems.states, v, counts});
-    stream.Launch(SubtractMean{extent, systems.states, v});
-    return absl::OkStatus();
-  }
-
-  void AddBoundaryTerms(Stream& stream, Systems systems, SystemSources sources, DType dtype,
-                        void* b, void* /*x*/) const override {
-    const int64_t strides[2] = {grid_.axes[1].size, 1};
-    for (int axis = 0; axis < 2; ++axis) {
-      const Coefficients::Axis& own = grid_.axes[axis];
-      WithRealType(dtype, [&]<typename T>(T) {
-        stream.Launch(AddWallTerms<T>{
-            .extent = {.systems = systems.count, .columns = grid_.axes[1 - axis].size},
-            .sources = sources,
-            .axis = axis,
-            .factor = {own.weight * own.beta[0], own.weight * own.beta[1]},
-            .cells = Cells(systems).cells(),
-            .along = strides[1 - axis],
-            .across = (own.size - 1) * strides[axis],
-            .b = static_cast<T*>(b)});
-      });
-    }
-  }
-
-  void Sweep(Stream& stream, Systems systems, const Relaxation& relaxation, int64_t count,
-             const SweepVectors& vectors) const override {
-    WithRealType(vectors.dtype, [&]<typename T>(T) {
-      const auto* limits = stream.device().registry().Find<BlockedSweepLimits<T>>();
-      if (limits != nullptr && count > 1 && relaxation.direction != Direction::kSymmetric) {
-        SweepInPasses<T>(stream, systems, relaxation, count, vectors, limits->most_sweeps);
-      } else {
-        SweepByColours<T>(stream, systems, relaxation, count, vectors);
-      }
-    });
-  }
-
-  void MeasureRightSide(Stream& stream, Systems systems, const double* b) const override {
-    stream.Launch(MeasureStencilRightSide{Cells(systems), systems, grid_.Stencil<double>(), b});
-  }
-
-  void JudgeResidual(Stream& stream, Systems systems, const double* b, const double* x,
-                     double* /*r*/, const Verdict& verdict) const override {
-    stream.Launch(
-        JudgeStencilResidual{Cells(systems), systems, grid_.Stencil<double>(), b, x, verdict});
-  }
-
-  bool singular() const override {
-    return grid_.shift == 0 && std::ranges::all_of(grid_.axes, [](const Coefficients::Axis& axis) {
-             return axis.alpha[0] == 1 && axis.alpha[1] == 1;
-           });
-  }
-
- private:
-  Extent Cells(Systems systems) const {
-    return {.systems = systems.count, .rows = grid_.axes[0].size, .columns = grid_.axes[1].size};
-  }
-
-  template <typename T>
-  void SweepByColours(Stream& stream, Systems systems, const Relaxation& relaxation, int64_t count,
-                      const SweepVectors& vectors) const {
-    Extent half = Cells(systems);
-    if (vectors.from != vectors.to) {
-      stream.Copy(vectors.from, vectors.to, systems.count * half.cells() * sizeof(T));
-    }
-    half.columns = CeilDiv(half.columns, 2);
-    RelaxColour<T> kernel = {half,
-                             systems,
-                             grid_.Stencil<T>(),
-                             0,
-                             static_cast<T>(relaxation.omega),
-                             static_cast<const T*>(vectors.b),
-                             static_cast<T*>(vectors.to)};
-    const auto relax = [&](std::initializer_list<int> colours) {
-      for (const int colour : colours) {
-        kernel.colour = colour;
-        stream.Launch(kernel);
-      }
-    };
-    for (int64_t sweep = 0; sweep < count; ++sweep) {
-      if (relaxation.direction != Direction::kBackward) relax({0, 1});
-      if (relaxation.direction != Direction::kForward) relax({1, 0});
-    }
-  }
-
-  // Passes alternate between `to` and `spare`, so as to end in `to`.
-  template <typename T>
-  void SweepInPasses(Stream& stream, Systems systems, const Relaxation& relaxation, int64_t count,
-                     const SweepVectors& vectors, int most_sweeps) const {
-    int64_t passes = CeilDiv(count, most_sweeps);
-    if (vectors.from == vectors.to) passes = RoundUp(passes, 2);
-    BlockedSweeps<T> kernel = {.systems = systems,
-                               .stencil = grid_.Stencil<T>(),
-                               .first_colour = relaxation.direction == Direction::kForward ? 0 : 1,
-                               .omega = static_cast<T>(relaxation.omega),
-                               .b = static_cast<const T*>(vectors.b),
-                               .from = static_cast<const T*>(vectors.from)};
-    for (; passes > 0; --passes) {
-      kernel.sweeps = static_cast<int>(CeilDiv(count, passes));
-      kernel.to = static_cast<T*>(passes % 2 == 1 ? vectors.to : vectors.spare);
-      stream.Launch(kernel);
-      kernel.from = kernel.to;
-      count -= kernel.sweeps;
-    }
-  }
-
-  const Coefficients grid_;
-};
+// Kernels number a grid's cells in 32 bits, with room to look past an edge.
+constexpr int64_t kMostCells = 2'000'000'000;
+constexpr int64_t kLongestAxis = 1'000'000'000;
 
 class GridPlan : public OperatorPlan {
  public:
-  GridPlan(Summary summary, const Coefficients& coefficients)
-      : OperatorPlan(std::move(summary)), coefficients_(coefficients) {}
+  GridPlan(Summary summary, const Geometry& geometry, Materials materials)
+      : OperatorPlan(std::move(summary)), geometry_(geometry), materials_(std::move(materials)) {}
 
   absl::Status CheckOptions(const SolveOptions& options) const override {
-    if (options.relaxation.ordering == Ordering::kNatural) {
-      return Invalid("ordering natural is for matrices; a grid takes multicolor");
-    }
-    if (options.method == Method::kCg || options.method == Method::kBicgstab) {
-      return absl::UnimplementedError("method must be gauss_seidel or auto");
-    }
-    return absl::OkStatus();
+    if (options.relaxation.ordering == Ordering::kMulticolor) return absl::OkStatus();
+    return Invalid("ordering natural is for matrices; a grid takes multicolor");
   }
 
-  Needs NeedsFor(const Use& /*use*/) const override {
-    return {.system_bytes = 8 * *CountElements(summary().shape)};
+  Needs NeedsFor(const Use& use) const override {
+    const int64_t cells = geometry_.lattice.cells();
+    const int64_t vector_bytes = cells * int64_t{sizeof(double)};
+    Needs needs;
+    if (!materials_.constant()) needs.setup_bytes = VariableAssemblyBytes(geometry_, materials_);
+    // The null space goes out of b twice and out of x once, and each time may take new memory.
+    needs.system_bytes = 3 * grid::NullSpace::kSumBytes * (materials_.may_insulate() ? cells : 1);
+    if (use.method == Method::kGaussSeidel) {
+      needs.system_bytes += vector_bytes;
+      return needs;
+    }
+    constexpr double kUsualIterations = 8;
+    needs.variant = 1;
+    needs.setup_bytes += grid::Hierarchy::BytesFor(geometry_, materials_.constant());
+    needs.system_bytes +=
+        grid::Cycle::BytesFor(geometry_) +
+        (use.method == Method::kBicgstab ? kBicgstabVectors * vector_bytes : vector_bytes / 2);
+    needs.passes = kUsualIterations * grid::kCgPasses;
+    return needs;
   }
 
-  absl::StatusOr<std::shared_ptr<const Operator>> Build(Stream& /*stream*/,
-                                                        std::span<const Buffer> /*inputs*/,
-                                                        const Use& /*use*/) const override {
-    return std::make_shared<GridOperator>(coefficients_);
+  absl::StatusOr<std::shared_ptr<const Operator>> Build(Stream& stream,
+                                                        std::span<const Buffer> inputs,
+                                                        const Use& use) const override {
+    return BuildOperator(stream, geometry_, materials_, inputs,
+                         /*multigrid=*/use.method != Method::kGaussSeidel);
   }
 
  private:
-  const Coefficients coefficients_;
+  const Geometry geometry_;
+  const Materials materials_;
 };
+
+absl::Status CheckShape(const Shape& shape) {
+  const auto refuse = [&](const auto&... expected) {
+    return Invalid("grid shape is ", ToString(shape), "; expected ", expected...);
+  };
+  if (shape.size() != 2 && shape.size() != 3) return refuse("two or three axes");
+  if (std::ranges::min(shape) < 1 || std::ranges::max(shape) > kLongestAxis) {
+    return refuse("sizes from 1 to ", kLongestAxis);
+  }
+  if (CountElements(shape).value_or(kMaxElements) > kMostCells) {
+    return refuse("at most ", kMostCells, " cells");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Materials> CheckMaterials(const GridOptions& options) {
+  const Materials materials = {options.conductivity, options.shift,
+                               options.fixed.value_or(Field{})};
+  for (const auto& [name, field] :
+       {std::pair("conductivity", &materials.conductivity), std::pair("shift", &materials.shift)}) {
+    RETURN_IF_ERROR(field->Check(name, options.shape));
+    if (field->constant < 0) return Invalid(name, " is ", field->constant, "; expected 0 or more");
+  }
+  if (const auto& fixed = materials.fixed.array;
+      fixed.has_value() && (fixed->dtype() != DType::kBool || fixed->shape() != options.shape)) {
+    return Invalid("fixed is ", fixed->ToString(), "; expected bool ", ToString(options.shape));
+  }
+  return materials;
+}
+
+// Sets the leak and the gain on one `side` of `axis`.
+absl::Status LowerWall(const Wall& wall, int side, grid::Axis& axis) {
+  double& leak = axis.leak[side];
+  double& gain = axis.gain[side];
+  switch (wall.kind) {
+    case WallKind::kDirichlet: leak = gain = 1; break;
+    case WallKind::kNeumann: gain = axis.spacing; break;
+    case WallKind::kRobin:
+      gain = 1 / (wall.a / 2 + wall.b / axis.spacing);
+      leak = wall.a * gain;
+      if (!(leak >= 0 && std::isfinite(leak) && std::isfinite(gain) && gain != 0)) {
+        return Invalid("a Robin wall has a = ", wall.a, " and b = ", wall.b,
+                       "; expected finite numbers of one sign, not both 0");
+      }
+      break;
+    case WallKind::kPeriodic:
+      if (!wall.value.IsZero()) return Invalid("a periodic wall takes no value");
+      break;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<grid::Axis> LowerAxis(double spacing, const std::array<Wall, 2>& walls,
+                                     const Shape& face) {
+  grid::Axis axis = {.spacing = spacing, .weight = 1 / (spacing * spacing)};
+  if (!(spacing > 0 && std::isnormal(axis.weight))) {
+    return Invalid("spacing is ", spacing, "; expected a number from 1e-150 to 1e150");
+  }
+  if ((walls[0].kind == WallKind::kPeriodic) != (walls[1].kind == WallKind::kPeriodic)) {
+    return Invalid("boundary is periodic on one side only; expected both sides or neither");
+  }
+  for (int side = 0; side < 2; ++side) {
+    RETURN_IF_ERROR(LowerWall(walls[side], side, axis));
+    RETURN_IF_ERROR(walls[side].value.Check("a wall's value", face));
+  }
+  return axis;
+}
+
+// That the numbers of a constant stencil neither overflow nor vanish.
+absl::Status CheckRange(const Geometry& geometry, const Materials& materials) {
+  const double k = materials.conductivity.constant;
+  double diagonal = materials.shift.constant;
+  for (const grid::Axis& axis : geometry.axes) {
+    diagonal += k * (2 * axis.weight + axis.Ground(true, true));
+  }
+  if (std::isnormal(2 * diagonal) && std::isnormal(diagonal)) return absl::OkStatus();
+  return Invalid("conductivity is ", k, " and shift ", materials.shift.constant,
+                 ", which with this spacing give a diagonal of ", diagonal,
+                 "; expected one from 1e-300 to 1e300");
+}
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const OperatorPlan>> PlanGrid(const GridOptions& options) {
   const Shape& shape = options.shape;
-  if (shape.size() != 2) return Invalid("grid shape is ", ToString(shape), "; expected two axes");
-  ASSIGN_OR_RETURN(const int64_t cells, CountElements(shape));
-  if (cells == 0)
-    return Invalid("grid shape is ", ToString(shape), "; expected sizes of 1 or more");
-  if (options.conductivity.array || options.shift.array || options.fixed) {
-    return absl::UnimplementedError("a grid takes no conductivity, shift or fixed array");
-  }
-  const double conductivity = options.conductivity.constant;
-  const double shift = options.shift.constant;
-  if (!(shift >= 0 && std::isfinite(shift))) {
-    return Invalid("shift is ", shift, "; expected a finite number, 0 or more");
-  }
-  ASSIGN_OR_RETURN(const auto spacing, ForEachAxis("spacing", options.spacing, 2, 1));
-  ASSIGN_OR_RETURN(const auto boundary, ForEachAxis("boundary", options.boundary, 2, {}));
+  RETURN_IF_ERROR(CheckShape(shape));
+  const auto rank = static_cast<int>(shape.size());
+  ASSIGN_OR_RETURN(Materials materials, CheckMaterials(options));
+  ASSIGN_OR_RETURN(const auto spacing, ForEachAxis("spacing", options.spacing, rank, 1));
+  ASSIGN_OR_RETURN(const auto boundary, ForEachAxis("boundary", options.boundary, rank, {}));
 
-  OperatorPlan::Summary summary = {.shape = shape, .pass_work = 24 * static_cast<double>(cells)};
-  Coefficients coefficients = {.shift = shift};
-  for (int i = 0; i < 2; ++i) {
-    const double h = spacing[i];
-    Coefficients::Axis& axis = coefficients.axes[i];
-    axis = {.size = shape[i], .weight = conductivity / (h * h)};
-    if (!(h > 0 && axis.weight > 0 && std::isfinite(axis.weight))) {
-      return Invalid("spacing is ", h, " and conductivity ", conductivity,
-                     "; expected finite numbers above 0");
-    }
-    for (int side = 0; side < 2; ++side) {
-      const Wall& wall = boundary[i][side];
-      if (wall.kind != WallKind::kDirichlet && wall.kind != WallKind::kNeumann) {
-        return absl::UnimplementedError("a wall must be Dirichlet or Neumann");
-      }
-      RETURN_IF_ERROR(wall.value.Check(absl::StrCat("a wall value of axis ", i), {shape[1 - i]}));
-      axis.alpha[side] = wall.kind == WallKind::kNeumann ? 1 : 0;
-      axis.beta[side] = wall.kind == WallKind::kNeumann ? h : 1;
-      summary.wall_values[i][side] = wall.value;
-      summary.has_walls[i] = true;
-    }
+  OperatorPlan::Summary summary = {.shape = shape};
+  Geometry geometry = {.lattice = {.size = {1, 1, 1}}, .first_axis = kAxes - rank};
+  for (int i = 0; i < rank; ++i) {
+    Shape face = shape;
+    face.erase(face.begin() + i);
+    const auto lowered = LowerAxis(spacing[i], boundary[i], face);
+    if (!lowered.ok()) return Within(absl::StrCat("axis ", i), lowered.status());
+    const int axis = geometry.first_axis + i;
+    geometry.axes[axis] = *lowered;
+    geometry.lattice.size[axis] = static_cast<int>(shape[i]);
+    summary.has_walls[i] = boundary[i][0].kind != WallKind::kPeriodic;
+    geometry.lattice.periodic[axis] = !summary.has_walls[i] && shape[i] > 1;
+    summary.wall_values[i] = {boundary[i][0].value, boundary[i][1].value};
   }
-  summary.key = MakeKey("grid", coefficients);
-  return std::make_shared<GridPlan>(std::move(summary), coefficients);
+
+  // A launch for each colour reads and writes u, and reads b and any links and ground.
+  const int arrays = materials.constant() ? 3 : 4 + rank;
+  summary.pass_work = 8.0 * arrays * geometry.lattice.cells();
+  if (materials.constant()) {
+    RETURN_IF_ERROR(CheckRange(geometry, materials));
+    summary.key = MakeKey("grid", rank, geometry.lattice.size, geometry.lattice.periodic,
+                          geometry.axes, materials.conductivity.constant, materials.shift.constant);
+  }
+  return std::make_shared<GridPlan>(std::move(summary), geometry, std::move(materials));
 }
 
 }  // namespace headrace

@@ -1,0 +1,13 @@
+// The parts of AddGrid, which are compiled apart.
+#pragma once
+
+#include "kernels/cuda/kernels.h"
+
+namespace headrace::cuda {
+
+void AddGridSetup(Registry& registry);
+void AddStripSweeps(Registry& registry);
+void AddColumnSweeps(Registry& registry);
+void AddFusedLegs(Registry& registry);
+
+}  // namespace headrace::cuda

@@ -1,0 +1,110 @@
+// The kernels that multiply by a grid's operator in float64.
+#pragma once
+
+#include "kernels/solve/grid/stencils.h"
+#include "kernels/solve/operator.h"
+
+namespace headrace::grid {
+
+// A residual as multigrid takes it, with room left in float32 for the solution.
+HR_PORTABLE inline float ForCycle(double r) {
+  constexpr float kLargest = 1e12F;
+  const auto narrow = static_cast<float>(r);
+  return narrow > kLargest ? kLargest : narrow < -kLargest ? -kLargest : narrow;
+}
+
+// What a system's residual is multiplied by on its way to float32. CG keeps it in `omega`.
+HR_PORTABLE inline double ResidualGain(const SystemState& state) {
+  return state.omega == 0 ? 1 : state.omega;
+}
+
+// y = A x.
+template <typename Stencil, typename T>
+struct ApplyStencil {
+  Extent extent;
+  Systems systems;
+  Stencil stencil;
+  const T* x;
+  T* y;
+
+  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
+  HR_PORTABLE void operator()(Cell cell) const {
+    const Point p = PointOf<Stencil::kRank>(cell);
+    const auto row = stencil.RowAt(p);
+    const double product = Multiply(row, ValuesAround(stencil, x, cell.system, p));
+    y[cell.flat] = row.inverse == 0 ? 0 : static_cast<T>(product);
+  }
+};
+
+template <typename Stencil>
+using ApplyToFloat32 = ApplyStencil<Stencil, float>;
+template <typename Stencil>
+using ApplyToFloat64 = ApplyStencil<Stencil, double>;
+
+template <typename Stencil>
+struct MeasureStencilRightSide {
+  using Total = ResidualSums;
+
+  Extent extent;
+  Systems systems;
+  Stencil stencil;
+  const double* b;
+
+  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
+  HR_PORTABLE Total operator()(Cell cell) const {
+    return RowResidual(b[cell.flat], stencil.RowAt(PointOf<Stencil::kRank>(cell)).inverse, 0);
+  }
+  HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
+    systems.states[system].b_norm = sqrt(sums[0]);
+    systems.states[system].scaled_b_norm = sqrt(sums[1]);
+  }
+};
+
+// Passes a verdict on b - A x, and writes that to whichever of `r` and `cycle_r` is not null.
+template <typename Stencil>
+struct JudgeStencilResidual {
+  using Total = ResidualSums;
+
+  struct Loaded {
+    double residual;
+    Total sums;
+  };
+
+  Extent extent;
+  Systems systems;
+  Stencil stencil;
+  const double* b;
+  const double* x;
+  Verdict verdict;
+  double* r = nullptr;
+  float* cycle_r = nullptr;
+
+  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
+  HR_PORTABLE Loaded Load(Cell cell) const {
+    const Point p = PointOf<Stencil::kRank>(cell);
+    const auto row = stencil.RowAt(p);
+    const auto u = ValuesAround(stencil, x, cell.system, p);
+    const double difference = b[cell.flat] - Multiply(row, u);
+    const double magnitude = Diagonal(row) * fabs(u(kCentre)) +
+                             Pull(row, [&](int neighbour) { return fabs(u(neighbour)); });
+    const double residual = row.inverse == 0 ? 0 : difference;
+    return {residual, RowResidual(residual, row.inverse, row.inverse == 0 ? 0 : magnitude)};
+  }
+  HR_PORTABLE Total operator()(Cell cell, const Loaded& loaded) const {
+    if (r != nullptr) r[cell.flat] = loaded.residual;
+    if (cycle_r != nullptr) {
+      cycle_r[cell.flat] = ForCycle(loaded.residual * ResidualGain(systems.states[cell.system]));
+    }
+    return loaded.sums;
+  }
+  HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
+    verdict.Pass(systems.states, system, sums);
+  }
+};
+
+using EquationKernels =
+    KernelList<ForFineStencils<ApplyToFloat32, double>, ForFineStencils<ApplyToFloat64, double>,
+               ForFineStencils<MeasureStencilRightSide, double>,
+               ForFineStencils<JudgeStencilResidual, double>>;
+
+}  // namespace headrace::grid

@@ -1,0 +1,79 @@
+// Moving vectors between a level and the next coarser one.
+#pragma once
+
+#include "kernels/solve/grid/stencils.h"
+
+namespace headrace::grid {
+
+// The matrix P, by columns. Along a halved axis the even cells are the coarse ones. Each passes
+// its value to its own fine cell, and a weighted share to the odd cells in the box around that.
+struct Interpolation {
+  Lattice fine;
+  Lattice coarse;
+  bool halved[kAxes];
+  Layout layout;   // Of the coarse cells.
+  float* weights;  // A plane for each neighbour that Reaches. A weight is 0 if it has no odd cell.
+
+  HR_PORTABLE int PlaneStride(int axis) const {
+    return (axis < 2 && halved[2] ? 3 : 1) * (axis < 1 && halved[1] ? 3 : 1);
+  }
+  HR_PORTABLE int planes() const { return PlaneStride(0) * (halved[0] ? 3 : 1); }
+
+  HR_PORTABLE bool Reaches(int neighbour) const {
+    return (halved[0] || StepTo(neighbour, 0) == 0) && (halved[1] || StepTo(neighbour, 1) == 0) &&
+           (halved[2] || StepTo(neighbour, 2) == 0);
+  }
+
+  HR_PORTABLE float* Plane(int neighbour) const {
+    int plane = planes() / 2;
+    Unrolled<0, kAxes>([&](int axis) { plane += StepTo(neighbour, axis) * PlaneStride(axis); });
+    return weights + plane * layout.slots();
+  }
+  HR_PORTABLE float Weight(int neighbour, int slot) const {
+    return neighbour == kCentre ? 1 : Plane(neighbour)[slot];
+  }
+
+  HR_PORTABLE Point FineOf(Point p) const {
+    Unrolled<0, kAxes>([&](int axis) { p.at[axis] <<= halved[axis] ? 1 : 0; });
+    return p;
+  }
+
+  // A coarse cell's part of P^T r, given r around its fine cell.
+  template <int kRank, typename Values>
+  HR_PORTABLE float Gather(const Point& p, const Values& r) const {
+    const int slot = layout.Slot(p);
+    float sum = 0;
+    Unrolled<kCentre - kReach<kRank>, kCentre + kReach<kRank> + 1>([&](int neighbour) {
+      if (Reaches(neighbour)) sum += Weight(neighbour, slot) * r(neighbour);
+    });
+    return sum;
+  }
+
+  // Calls `visit(neighbour, value)` with P x on a coarse cell's own fine cell and on those that
+  // follow it, of which the last may lie beyond the lattice.
+  template <int kRank, typename Visit>
+  HR_PORTABLE void Spread(const Point& p, const float* x, const Visit& visit) const {
+    Places cells = {};
+    Places slots = {};
+    Unrolled<2 * (kAxes - kRank), 2 * kAxes>([&](int i) {
+      const int at = coarse.Wrap(i / 2, p[i / 2], i % 2);
+      cells.share[i / 2][1 + i % 2] = at * coarse.Stride(i / 2);
+      slots.share[i / 2][1 + i % 2] = layout.Share(i / 2, at);
+    });
+    const auto corner = [](int bits) {
+      return kCentre + 9 * (bits >> 2) + 3 * (bits >> 1 & 1) + (bits & 1);
+    };
+    Unrolled<0, 1 << kRank>([&](int child) {
+      if (!Reaches(corner(child))) return;
+      float sum = 0;
+      Unrolled<0, 1 << kRank>([&](int parent) {
+        if ((parent & ~child) != 0) return;
+        const int from = corner(parent);
+        sum += Weight(corner(child) - 2 * (from - kCentre), slots(from)) * x[cells(from)];
+      });
+      visit(corner(child), sum);
+    });
+  }
+};
+
+}  // namespace headrace::grid

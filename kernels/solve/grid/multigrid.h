@@ -1,0 +1,63 @@
+// Black-box multigrid in float32: interpolation from the operator, and Galerkin coarse levels.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernels/solve/grid/geometry.h"
+#include "kernels/solve/operator.h"
+
+namespace headrace::grid {
+
+class Level;
+
+// The levels from a grid down to one cell. Immutable once its set-up has run.
+class Hierarchy {
+ public:
+  // Enqueues the set-up below `fine`, a float32 stencil whose memory must outlive the result.
+  template <typename Stencil>
+  static absl::StatusOr<Hierarchy> Build(Stream& stream, const Geometry& geometry,
+                                         const Stencil& fine);
+
+  // What Build allocates.
+  static int64_t BytesFor(const Geometry& geometry, bool constant);
+
+  int64_t bytes() const { return memory_.size(); }
+
+ private:
+  friend class Cycle;
+
+  Geometry geometry_;
+  Buffer memory_;
+  std::vector<std::shared_ptr<const Level>> levels_;
+};
+
+// One level's vectors, for all systems.
+struct LevelVectors {
+  float* b;
+  float* x;
+  float* spare;
+};
+
+// A V-cycle and its vectors, for a batch of systems.
+class Cycle {
+ public:
+  // `hierarchy` must outlive the cycle.
+  static absl::StatusOr<Cycle> Make(Stream& stream, const Hierarchy& hierarchy, int64_t systems);
+
+  // The most that Make allocates for each system.
+  static int64_t BytesFor(const Geometry& geometry);
+
+  float* b() const { return vectors_[0].b; }
+  const float* x() const { return vectors_[0].x; }
+
+  // Enqueues x = M^-1 b, where M is symmetric and near A.
+  void Run(Stream& stream, Systems systems) const;
+
+ private:
+  const Hierarchy* hierarchy_ = nullptr;
+  Buffer memory_;
+  std::vector<LevelVectors> vectors_;
+};
+
+}  // namespace headrace::grid

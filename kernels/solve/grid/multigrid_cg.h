@@ -1,0 +1,57 @@
+// Flexible CG around a multigrid cycle.
+#pragma once
+
+#include "kernels/solve/grid/krylov_kernels.h"
+#include "kernels/solve/grid/multigrid.h"
+
+namespace headrace::grid {
+
+// The work of a V-cycle, and of a whole iteration of CG, in sweeps.
+inline constexpr double kCyclePasses = 3;
+inline constexpr double kCgPasses = 6;
+
+// Only b and x are float64. Each residual is worked out afresh from them, so it is the true one,
+// and rounding in the float32 vectors costs a little speed of convergence but no accuracy. Outside
+// the cycle an iteration moves 60 bytes a cell, in three passes.
+template <typename Assembly>
+class MultigridCg : public Iteration {
+ public:
+  // `direction` has a float32 for each unknown. `a` must outlive the iteration.
+  MultigridCg(const Assembly& a, Cycle cycle, Buffer direction, const Equations& equations)
+      : a_(a), cycle_(std::move(cycle)), direction_(std::move(direction)), equations_(equations) {}
+
+  Pace pace() const override { return {.passes = kCgPasses, .patience = 10}; }
+
+  void Start(Stream& stream, const Verdict& verdict) override {
+    stream.Zero(direction_.data(), direction_.size());
+    Judge(stream, verdict);
+  }
+
+  void Advance(Stream& stream, const Slice& slice) override {
+    const Systems systems = equations_.systems;
+    auto* const p = direction_.as<float>();
+    for (int64_t step = 0; step < slice.steps; ++step) {
+      cycle_.Run(stream, systems);
+      stream.Launch(ChooseStep<decltype(a_.narrow)>{Cells(), systems, a_.narrow, a_.unit,
+                                                    cycle_.b(), cycle_.x(), p});
+      stream.Launch(TakeStep{equations_.extent(), systems, cycle_.x(), p, equations_.x});
+      Judge(stream, slice.VerdictOf(step));
+    }
+  }
+
+ private:
+  Extent Cells() const { return a_.geometry.lattice.Cells(equations_.systems.count); }
+
+  void Judge(Stream& stream, const Verdict& verdict) const {
+    stream.Launch(JudgeStencilResidual<decltype(a_.wide)>{Cells(), equations_.systems, a_.wide,
+                                                          equations_.b, equations_.x, verdict,
+                                                          nullptr, cycle_.b()});
+  }
+
+  const Assembly& a_;
+  const Cycle cycle_;
+  const Buffer direction_;
+  const Equations equations_;
+};
+
+}  // namespace headrace::grid
