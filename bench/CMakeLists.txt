@@ -1,3 +1,5 @@
+headrace_program(bench-transfers FOLDER clients LINKS headrace_client)
+
 if(HEADRACE_CUDA)
   headrace_program(baseline FOLDER baselines LINKS headrace_proto absl::str_format absl::synchronization CUDA::cudart_static)
 

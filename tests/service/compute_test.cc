@@ -24,7 +24,7 @@ absl::StatusOr<client::Result> CallWithSeed(const client::Client& gpu, int opera
                                             unsigned seed) {
   const Array image = Array::Of(RandomReals<float>(400, seed), {20, 20});
   if (operation == 0)
-    return gpu.Im2col({image.dtype, {1, 1, 20, 20}, image.bytes}, {.kernel = {3}});
+    return gpu.Im2col(Array{image.dtype, {1, 1, 20, 20}, image.bytes}, {.kernel = {3}});
   if (operation == 1) {
     return gpu.Gather(
         "a[i] * s + 0.5",

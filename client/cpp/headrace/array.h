@@ -1,9 +1,11 @@
 // Tensors in the client's own memory.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <memory>
+#include <string>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,6 +17,8 @@ namespace headrace::client {
 
 template <typename T>
 inline constexpr v1::DType kDTypeOf = v1::DTYPE_UNSPECIFIED;
+template <>
+inline constexpr v1::DType kDTypeOf<bool> = v1::DTYPE_BOOL;
 template <>
 inline constexpr v1::DType kDTypeOf<int8_t> = v1::DTYPE_INT8;
 template <>
@@ -36,7 +40,8 @@ inline constexpr v1::DType kDTypeOf<float> = v1::DTYPE_FLOAT32;
 template <>
 inline constexpr v1::DType kDTypeOf<double> = v1::DTYPE_FLOAT64;
 
-// Row-major elements. Copies share them.
+// Row-major elements. Copies share them. To send memory of your own without a copy, or a 16-bit
+// float, fill the fields yourself; absl::MakeCordFromExternal says when gRPC has let go.
 struct Array {
   v1::DType dtype = v1::DTYPE_UNSPECIFIED;
   std::vector<int64_t> shape;
@@ -46,23 +51,32 @@ struct Array {
   template <typename T>
   static Array Of(std::vector<T> elements, std::vector<int64_t> shape = {}) {
     if (shape.empty()) shape = {std::ssize(elements)};
-    const auto owner = std::make_shared<std::vector<T>>(std::move(elements));
-    const absl::string_view view(reinterpret_cast<const char*>(owner->data()),
-                                 owner->size() * sizeof(T));
-    return {kDTypeOf<T>, std::move(shape), absl::MakeCordFromExternal(view, [owner] {})};
+    if constexpr (std::is_same_v<T, bool>) {
+      return {kDTypeOf<T>, std::move(shape),
+              absl::Cord(std::string(elements.begin(), elements.end()))};
+    } else {
+      const auto owner = std::make_shared<std::vector<T>>(std::move(elements));
+      const absl::string_view view(reinterpret_cast<const char*>(owner->data()),
+                                   owner->size() * sizeof(T));
+      return {kDTypeOf<T>, std::move(shape), absl::MakeCordFromExternal(view, [owner] {})};
+    }
   }
 
   // INVALID_ARGUMENT unless T is the dtype.
   template <typename T>
   absl::StatusOr<std::vector<T>> ToVector() const {
-    if (dtype != kDTypeOf<T>) {
-      return absl::InvalidArgumentError(absl::StrCat("the array holds ", v1::DType_Name(dtype)));
+    if (dtype != kDTypeOf<T> || bytes.size() % sizeof(T) != 0) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the array holds ", bytes.size(), " bytes of ", v1::DType_Name(dtype)));
     }
-    std::vector<T> elements(bytes.size() / sizeof(T));
-    char* to = reinterpret_cast<char*>(elements.data());
-    for (const absl::string_view chunk : bytes.Chunks())
-      to = std::copy(chunk.begin(), chunk.end(), to);
-    return elements;
+    if constexpr (std::is_same_v<T, bool>) {
+      return std::vector<bool>(bytes.char_begin(), bytes.char_end());
+    } else {
+      std::vector<T> elements(bytes.size() / sizeof(T));
+      char* to = reinterpret_cast<char*>(elements.data());
+      for (const absl::string_view chunk : bytes.Chunks()) to = std::ranges::copy(chunk, to).out;
+      return elements;
+    }
   }
 };
 
