@@ -76,7 +76,7 @@ def as_array(name: str, value: object) -> Array:
 
 
 @functools.cache
-def numpy_dtype(code: Any) -> np.dtype[Any]:
+def numpy_dtype(code: int) -> np.dtype[Any]:
     """The dtype of results. Without ml_dtypes, bfloat16 is widened to float32, which is exact."""
     if code != tensor_pb2.DTYPE_BFLOAT16:
         return _WIRE_DTYPES[code].newbyteorder("=")

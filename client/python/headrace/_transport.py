@@ -22,7 +22,7 @@ T = TypeVar("T")
 File = str | os.PathLike[str]
 
 _SERVICE = "/headrace.v1.Compute/"
-_MOST_ATTEMPTS = 8
+_LONGEST_RETRYING_SECONDS = 60
 _LONGEST_TIMEOUT_SECONDS = 1e9  # gRPC's clock overflows not far beyond.
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", -1),
@@ -107,14 +107,13 @@ class Transport:
 
     def retrying(self, attempt: Callable[[], T], deadline: Deadline) -> T:
         """Raises gRPC's failures as Error, but first repeats what the server asks to."""
-        attempts = 0
+        last = min(deadline.end, time.monotonic() + _LONGEST_RETRYING_SECONDS)
         while True:
             try:
                 return attempt()
             except grpc.RpcError as failure:
-                attempts += 1
                 pause = _pushback_seconds(failure)
-                if attempts == _MOST_ATTEMPTS or time.monotonic() + pause >= deadline.end:
+                if time.monotonic() + pause >= last:
                     raise self._error(failure) from None
             time.sleep(pause)
 
@@ -170,5 +169,5 @@ def _pushback_seconds(failure: Any) -> float:
     for key, value in failure.trailing_metadata() or ():
         if key == "grpc-retry-pushback-ms" and value.isdecimal():
             # Callers that were refused together should not return together.
-            return int(value) / 1000 * random.uniform(1, 1.25)
+            return max(int(value), 1) / 1000 * random.uniform(1, 1.25)
     return math.inf
