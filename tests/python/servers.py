@@ -1,13 +1,16 @@
 """Runs real servers for the tests, on loopback ports of their own choosing."""
 
+import contextlib
 import os
 import re
 import subprocess
+import sys
 import time
 import urllib.request
 from pathlib import Path
 
 import grpc
+import pytest
 
 import headrace
 
@@ -88,3 +91,21 @@ class Server:
         for opened in self._opened:
             opened.close()
         self.kill()
+
+
+def python(*arguments, **settings):
+    """Starts another Python that finds this package."""
+    environment = os.environ | {"PYTHONPATH": str(Path(headrace.__file__).parents[1])}
+    settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | settings
+    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **settings)
+
+
+@contextlib.contextmanager
+def fails_with(code, text=""):
+    """Expects the status named `code`, from the package or from bare gRPC."""
+    with pytest.raises((headrace.Error, grpc.RpcError)) as caught:
+        yield
+    error = caught.value
+    is_ours = isinstance(error, headrace.Error)
+    assert (error.code if is_ours else error.code()).name == code, error
+    assert text in (error.message if is_ours else error.details())

@@ -1,0 +1,64 @@
+"""Both clients, installed and used from outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from google.protobuf import descriptor_pb2
+from servers import BIN, ROOT
+
+import headrace.v1.service_pb2
+
+
+def run(*command, **settings):
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, **settings)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(autouse=True)
+def _in_a_checkout():
+    if not (ROOT / "CMakeLists.txt").exists():
+        pytest.skip("needs the whole checkout")
+
+
+def test_the_committed_messages_are_those_of_the_protos(tmp_path):
+    protos = (ROOT / "proto").glob("headrace/v1/*.proto")
+    run("protoc", "-I", ROOT / "proto", "-o", tmp_path / "set", *protos)
+    pool = headrace.v1.service_pb2.DESCRIPTOR.pool
+
+    def forget_json_names(messages):
+        for message in messages:
+            forget_json_names(message.nested_type)
+            for field in message.field:
+                field.ClearField("json_name")
+
+    for fresh in descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file:
+        forget_json_names(fresh.message_type)
+        committed = fresh.FromString(pool.FindFileByName(fresh.name).serialized_pb)
+        assert committed == fresh, "run scripts/generate-python"
+
+
+def test_the_python_package_installs_with_its_types_and_its_command(server, tmp_path):
+    """pip builds a wheel on the way."""
+    source, site = shutil.copytree(ROOT / "client/python", tmp_path / "source"), tmp_path / "site"
+    offline = ("--no-deps", "--no-index", "--no-build-isolation", "--no-compile")
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, source)
+    shutil.rmtree(source)
+
+    environment = os.environ | {"PYTHONPATH": str(site), "HEADRACE_SERVER": server.address}
+    assert "\n42\n" in run(site / "bin/headrace", "gather", "6 * 7", env=environment, cwd=tmp_path)
+    assert (site / "headrace/py.typed").exists()
+    assert (site / "headrace/v1/service_pb2.pyi").exists()
+
+
+def test_a_cpp_program_builds_against_the_installed_package(server, tmp_path):
+    prefix, build = tmp_path / "prefix", tmp_path / "build"
+    source = shutil.copytree(ROOT / "client/cpp/example", tmp_path / "example")
+    run("cmake", "--install", BIN.parent, "--component", "client", "--prefix", prefix)
+    run("cmake", "-G", "Ninja", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", build)
+
+    assert run(build / "example", server.address) == "61 21\n"
