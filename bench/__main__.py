@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import headrace
-
 from bench import harness
 
 SUITES = sorted({path.stem for path in Path(__file__).parent.glob("[a-z]*.py")} - {"harness"})

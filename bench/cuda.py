@@ -5,7 +5,6 @@ import subprocess
 from collections.abc import Iterator
 
 import headrace
-
 from bench.harness import PROGRAMS, Row, on_gpu
 
 LINE = re.compile(r"(.+?) +([\d.]+) (\S+(?: \S+/s)?) +(.+?) +([\d.]+) +[\d.]+x")

@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Iterator
 
-import headrace
 import numpy as np
 
+import headrace
 from bench.harness import PROGRAMS, Row, on_gpu, server, serving, wall_ms
 
 BUSY = ("--connections", "8", "--depth", "32")
