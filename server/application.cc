@@ -1,7 +1,5 @@
 #include "server/application.h"
 
-#include <spdlog/spdlog.h>
-
 #include "absl/time/clock.h"
 #include "server/rpc/server.h"
 
@@ -33,7 +31,7 @@ class Caretaker {
 
   void Run() {
     TendWhile(absl::InfiniteDuration(), [] { return true; });
-    spdlog::info("draining");
+    Log(LogLevel::kInfo, "draining");
     server_.GoUnready();
     const auto accepted_work_remains = [&] { return server_.calls() > 0; };
     const auto data_is_stored = [&] { return services_.store.usage().ids > 0; };
@@ -73,10 +71,11 @@ class Caretaker {
 }  // namespace
 
 absl::Status Serve(const Flags& flags, const std::vector<Device*>& devices, Budget& host,
-                   const Supervisor& supervisor) {
+                   const Supervisor& supervisor, const Metrics::Sensors& sensors) {
   for (Device* device : devices) {
-    spdlog::info("device {}: {}, {} of memory", device->name(), device->description().model,
-                 FormatBytes(device->memory().limit_bytes()));
+    Log(LogLevel::kInfo,
+        absl::StrCat("device ", device->name(), ": ", device->description().model, ", ",
+                     FormatBytes(device->memory().limit_bytes()), " of memory"));
   }
   Residency residency(devices, host);
   IncomingTensors incoming(residency);
@@ -85,22 +84,25 @@ absl::Status Serve(const Flags& flags, const std::vector<Device*>& devices, Budg
 
   std::atomic<bool> device_lost = false;
   const LaneEvents events = {.batch_started = std::bind_front(&Metrics::ObserveBatch, &metrics),
+                             .step_ended = std::bind_front(&Metrics::ObserveReport, &metrics),
                              .device_lost = [&](const Device& device, const absl::Status& status) {
                                if (device_lost.exchange(true)) return;
-                               spdlog::critical("device {} is lost: {}", device.name(),
-                                                std::string(status.message()));
+                               Log(LogLevel::kError, absl::StrCat("device ", device.name(),
+                                                                  " is lost: ", status.message()));
                              }};
   ASSIGN_OR_RETURN(
       const auto scheduler,
       Scheduler::Start(residency, {{.events = events}, absl::Seconds(flags.time_limit_seconds)}));
   Services services = {HR_VERSION, residency, incoming, store, *scheduler, metrics};
   ASSIGN_OR_RETURN(const auto page,
-                   metrics.Serve(flags.metrics_listen, {residency, *scheduler, store}));
+                   metrics.Serve(flags.metrics_listen, {residency, *scheduler, store, sensors}));
   ASSIGN_OR_RETURN(const auto server,
-                   RpcServer::Start({flags.listen, flags.max_connections, flags.access}, services));
-  spdlog::info("serving gRPC on {} and metrics on http://{}/metrics",
-               WithPort(flags.listen, server->port()),
-               WithPort(flags.metrics_listen, page->port()));
+                   RpcServer::Start({flags.listen, flags.max_connections, flags.access,
+                                     absl::Seconds(flags.slow_call_seconds)},
+                                    services));
+  Log(LogLevel::kInfo, absl::StrCat("serving gRPC on ", WithPort(flags.listen, server->port()),
+                                    " and metrics on http://",
+                                    WithPort(flags.metrics_listen, page->port()), "/metrics"));
   supervisor.serving(server->port(), page->port());
 
   Caretaker(flags, services, *server, supervisor, device_lost).Run();

@@ -6,6 +6,7 @@
 
 #include "kernels/backend/device.h"
 #include "server/flags.h"
+#include "server/telemetry/metrics.h"
 
 namespace headrace {
 
@@ -21,6 +22,6 @@ struct Supervisor {
 // Wires the layers together and serves until it has drained. An error means that it could not
 // start, or lost a device.
 absl::Status Serve(const Flags& flags, const std::vector<Device*>& devices, Budget& host,
-                   const Supervisor& supervisor);
+                   const Supervisor& supervisor, const Metrics::Sensors& sensors = {});
 
 }  // namespace headrace

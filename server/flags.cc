@@ -19,6 +19,18 @@ std::string CheckAddress(const std::string& address) {
                                                              : "expected HOST:PORT, got " + address;
 }
 
+// An option that takes one of `names`, which are in the order of Enum's members.
+template <typename Enum>
+void AddChoice(CLI::App& app, const std::string& flag, Enum& value,
+               const std::vector<std::string>& names, const std::string& help) {
+  const auto set = [&value, names](const std::string& name) {
+    value = static_cast<Enum>(std::ranges::find(names, name) - names.begin());
+  };
+  app.add_option_function<std::string>(flag, set, help)
+      ->check(CLI::IsMember(names))
+      ->default_str(names[static_cast<size_t>(value)]);
+}
+
 }  // namespace
 
 std::variant<Flags, int> ParseFlags(int argc, char** argv) {
@@ -38,7 +50,8 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->capture_default_str();
   app.add_option(
          "--devices", flags.devices,
-         "auto (every GPU, or the CPU if there is none), cpu, or a list such as cuda:0,cuda:1")
+         "auto (every GPU, or the CPU if there is none), cpu, or a list such as cuda:0,cuda:1. "
+         "A repeated entry opens another logical device on the same hardware")
       ->capture_default_str();
   app.add_option("--host-memory", flags.host_memory_bytes,
                  "Host memory for calls in flight and spilled tensors. By default 8GiB, or 40% of "
@@ -95,16 +108,34 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.add_flag("--insecure", flags.insecure,
                "Serves beyond loopback without TLS or without a credential");
 
+  AddChoice(app, "--log-format", flags.log_format, {"text", "json"}, "How the log is written");
+  AddChoice(app, "--log-level", flags.log_level, {"debug", "info", "warning", "error"},
+            "The least that is logged; debug gives a line for every call");
+  app.add_option("--slow-call-seconds", flags.slow_call_seconds,
+                 "A call that takes this long is logged")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+
+  app.add_flag("--probe", flags.probe,
+               "Instead of serving, exits with 0 if the server with these flags is serving");
+  CLI::Option* const probe_cert =
+      app.add_option("--probe-cert", flags.probe_cert,
+                     "The probe's client certificate, if --tls-client-ca would refuse --tls-cert")
+          ->check(CLI::ExistingFile);
+  probe_cert->needs(app.add_option("--probe-key", flags.probe_key, "Its private key")
+                        ->check(CLI::ExistingFile)
+                        ->needs(probe_cert));
+
   for (CLI::Option* option : app.get_options()) {
     const std::string& name = option->get_single_name();
-    if (name == "help" || name == "version") continue;
+    if (name == "help" || name == "version" || name == "probe") continue;
     option->envname("HEADRACE_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}})));
   }
   try {
     app.parse(argc, argv);
     const bool guarded =
         !access.tls_cert.empty() && !(access.tls_client_ca + access.token_file).empty();
-    if (!wire::IsLoopback(flags.listen) && !guarded && !flags.insecure) {
+    if (!wire::IsLoopback(flags.listen) && !guarded && !flags.insecure && !flags.probe) {
       throw CLI::ValidationError("--listen",
                                  flags.listen +
                                      " is open to other machines, which needs --tls-cert and "

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "server/rpc/access_files.h"
+#include "server/telemetry/log.h"
 
 namespace headrace {
 
@@ -24,6 +25,12 @@ struct Flags {
   double drain_grace_seconds = 3;
   AccessFiles access;
   bool insecure = false;
+  LogFormat log_format = LogFormat::kText;
+  LogLevel log_level = LogLevel::kInfo;
+  double slow_call_seconds = 1;
+  bool probe = false;
+  std::string probe_cert;
+  std::string probe_key;
 };
 
 // The flags, or the status to exit with once help or a mistake has been printed.

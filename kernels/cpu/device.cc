@@ -12,8 +12,8 @@ constexpr int64_t kCopyGrainBytes = 1 << 20;
 
 class CpuDevice : public Device {
  public:
-  explicit CpuDevice(std::shared_ptr<Budget> memory)
-      : Device({.name = "cpu",
+  CpuDevice(std::shared_ptr<Budget> memory, std::string name)
+      : Device({.name = std::move(name),
                 .model = absl::StrCat(Threads(), " threads"),
                 .shares_host_memory = true,
                 .slice_work = int64_t{Threads()} * (16 << 20)},
@@ -28,8 +28,8 @@ class CpuDevice : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> OpenDevice(std::shared_ptr<Budget> memory) {
-  return std::make_unique<CpuDevice>(std::move(memory));
+std::unique_ptr<Device> OpenDevice(std::shared_ptr<Budget> memory, std::string name) {
+  return std::make_unique<CpuDevice>(std::move(memory), std::move(name));
 }
 
 void AddKernels(Registry& registry) {

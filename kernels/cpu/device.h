@@ -8,7 +8,7 @@
 
 namespace headrace::cpu {
 
-std::unique_ptr<Device> OpenDevice(std::shared_ptr<Budget> memory);
+std::unique_ptr<Device> OpenDevice(std::shared_ptr<Budget> memory, std::string name = "cpu");
 
 // The rest is for tests, which build a device that behaves more like a GPU from these parts.
 

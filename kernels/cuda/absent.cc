@@ -1,5 +1,6 @@
 // Stands in for the CUDA back end in a build without nvcc.
 #include "kernels/cuda/device.h"
+#include "kernels/cuda/sensors.h"
 
 namespace headrace::cuda {
 namespace {
@@ -17,8 +18,13 @@ absl::StatusOr<int> CountDevices() {
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int /*ordinal*/,
-                                                   std::optional<int64_t> /*memory_bytes*/) {
+                                                   std::optional<int64_t> /*memory_bytes*/,
+                                                   const Share& /*share*/) {
   return NotBuilt();
+}
+
+ReadSensors SensorsOf(int /*ordinal*/) {
+  return [] { return SensorValues(); };
 }
 
 }  // namespace headrace::cuda

@@ -144,8 +144,8 @@ absl::StatusOr<int> CountDevices() {
                    "; mend the driver, or pass --devices cpu"));
 }
 
-absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal,
-                                                   std::optional<int64_t> memory_bytes) {
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal, std::optional<int64_t> memory_bytes,
+                                                   const Share& share) {
   ASSIGN_OR_RETURN(const int count, CountDevices());
   if (ordinal < 0 || ordinal >= count) {
     return absl::NotFoundError(absl::StrCat("no such GPU; this machine has ", count));
@@ -161,13 +161,14 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal,
                    .multiprocessors = properties.multiProcessorCount};
   RETURN_IF_ERROR(
       Within(absl::StrCat("build with CUDAARCHS=", gpu.architecture), CheckKernelImage()));
+  free_bytes /= share.sharers;
   if (memory_bytes > static_cast<int64_t>(free_bytes)) {
     return Invalid(FormatBytes(*memory_bytes), " of memory were asked for, but ",
-                   FormatBytes(static_cast<int64_t>(free_bytes)), " are free");
+                   FormatBytes(static_cast<int64_t>(free_bytes)), " are free for it");
   }
   ASSIGN_OR_RETURN(std::shared_ptr<MemoryPool> pool, MemoryPool::Create(ordinal));
   auto device = std::make_unique<CudaDevice>(
-      Device::Description{.name = absl::StrCat("cuda:", ordinal),
+      Device::Description{.name = absl::StrCat("cuda:", ordinal, share.suffix),
                           .model = properties.name,
                           .slice_work = int64_t{gpu.multiprocessors} * (80 << 20)},
       memory_bytes.value_or(free_bytes / 10 * 9), gpu, std::move(pool));

@@ -21,6 +21,13 @@ struct Caller {
   uint64_t turn;  // Who takes turns in the queue: the name, or else the connection.
 };
 
+// Where a compute call's time went, for its line in the log.
+struct CallWork {
+  const Device* device = nullptr;
+  int64_t steps = 0;
+  Timing longest;  // For each phase, the most that any step spent in it.
+};
+
 // Messages are serialised. Thread-safe; callbacks run on a serving thread and must not block for
 // long.
 class Call {
@@ -47,6 +54,8 @@ class Call {
   // Has `cancelled` run, beside any earlier ones, if the client cancels, goes away or runs out of
   // time, or has already.
   virtual void OnCancel(absl::AnyInvocable<void(absl::Status)> cancelled) = 0;
+
+  CallWork work;  // Set before Finish, by the thread that calls it.
 };
 
 inline constexpr int64_t kMaxMessageBytes = 256 << 20;

@@ -93,8 +93,13 @@ void Reply(Services& services, Call& call, Program& program, std::span<const std
   v1::RunResponse response;
   wire::Payloads payloads;
   auto id = ids.begin();
+  call.work = {program.device, std::ssize(program.steps)};
   for (const Step& step : program.steps) {
     services.metrics.ObservePhases(step.operation, step.timing);
+    for (const auto phase :
+         {&Timing::queue, &Timing::upload, &Timing::compute, &Timing::download}) {
+      call.work.longest.*phase = std::max(call.work.longest.*phase, step.timing.*phase);
+    }
     v1::Result& result = *response.add_results();
     EncodeExecution(program, step, result);
     for (Slot& slot : program.OutputsOf(step)) {

@@ -93,26 +93,28 @@ bool Listener::Admit(int connection) {
   return true;
 }
 
-void Listener::Start(std::function<void(int, int)> take) {
-  thread_ = std::jthread([this, take = std::move(take)](const std::stop_token& stop) {
-    std::vector<pollfd> waits;
-    waits.reserve(sockets_.size());
-    for (const int socket : sockets_) waits.push_back({.fd = socket, .events = POLLIN});
-    while (!stop.stop_requested()) {
-      poll(waits.data(), waits.size(), -1);
-      for (const int socket : sockets_) {
-        const int connection = accept4(socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        if (connection < 0) {
-          if (errno == EMFILE || errno == ENFILE) absl::SleepFor(absl::Milliseconds(50));
-        } else if (Admit(connection)) {
-          TurnOn(connection, IPPROTO_TCP, TCP_NODELAY);
-          take(socket, connection);
-        } else {
-          close(connection);
+void Listener::Start(std::function<void(int, int)> take, std::function<void()> refused) {
+  thread_ = std::jthread(
+      [this, take = std::move(take), refused = std::move(refused)](const std::stop_token& stop) {
+        std::vector<pollfd> waits;
+        waits.reserve(sockets_.size());
+        for (const int socket : sockets_) waits.push_back({.fd = socket, .events = POLLIN});
+        while (!stop.stop_requested()) {
+          poll(waits.data(), waits.size(), -1);
+          for (const int socket : sockets_) {
+            const int connection = accept4(socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+            if (connection < 0) {
+              if (errno == EMFILE || errno == ENFILE) absl::SleepFor(absl::Milliseconds(50));
+            } else if (Admit(connection)) {
+              TurnOn(connection, IPPROTO_TCP, TCP_NODELAY);
+              take(socket, connection);
+            } else {
+              refused();
+              close(connection);
+            }
+          }
         }
-      }
-    }
-  });
+      });
 }
 
 void Listener::Stop() {

@@ -28,8 +28,9 @@ class Listener {
   int max_connections() const { return max_connections_; }
 
   // From a thread of its own, gives `take` each listening socket and the connection from it, which
-  // `take` then owns.
-  void Start(std::function<void(int listening, int connection)> take);
+  // `take` then owns. Tells `refused` of each connection that it closes for being one too many.
+  void Start(std::function<void(int listening, int connection)> take,
+             std::function<void()> refused);
 
   // Closes the port.
   void Stop();

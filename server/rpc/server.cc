@@ -97,12 +97,13 @@ class QueueServer : public RpcServer {
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return absl::InternalError("gRPC did not start; its log says why");
     server_->GetHealthCheckService()->SetServingStatus(v1::Compute::service_full_name(), true);
-    for (Queue& queue : queues_) Serve(queue);
-    listener_->Start([this](int listening, int connection) {
+    for (Queue& queue : queues_) Serve(queue, options.slow_call);
+    const auto take = [this](int listening, int connection) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters accepted = {
           listening, connection};
       acceptor_->HandleNewConnection(&accepted);
-    });
+    };
+    listener_->Start(take, [this] { services_.metrics.CountRefusal(Refusal::kConnections); });
     return absl::OkStatus();
   }
 
@@ -140,7 +141,7 @@ class QueueServer : public RpcServer {
         "the server is draining and takes no new work; try another, or later");
   }
 
-  void Serve(Queue& queue) {
+  void Serve(Queue& queue, absl::Duration slow_call) {
     for (int index = 0; index < std::ssize(methods_); ++index) {
       const auto request = [this, index, events = queue.events.get()](
                                grpc::ServerContext& context, grpc::ByteBuffer& buffer,
@@ -154,7 +155,7 @@ class QueueServer : public RpcServer {
       const RpcMethod& method = methods_[index];
       endpoints_.push_back({method, services_, queue.calls, queue.quiet,
                             std::bind_front(&QueueServer::Admit, this, std::cref(method)), request,
-                            life_});
+                            life_, slow_call});
       for (int i = 0; i < kAwaitedCalls; ++i) AwaitCall(endpoints_.back());
     }
     threads_.emplace_back([&queue] { queue.HandleEvents(); });

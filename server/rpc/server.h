@@ -15,6 +15,7 @@ class RpcServer {
     std::string address;  // HOST:PORT, where port 0 picks a free one.
     int max_connections;
     AccessFiles access;
+    absl::Duration slow_call;  // One that takes this long is logged.
   };
 
   // `services` must outlive the server.

@@ -1,6 +1,7 @@
 #include "server/rpc/server_call.h"
 
 #include "absl/time/clock.h"
+#include "server/rpc/call_log.h"
 #include "wire/byte_buffer.h"
 
 namespace headrace {
@@ -45,8 +46,10 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   }
 
   void Finish(absl::StatusOr<absl::Cord> last, Reservation room) override {
-    endpoint_.services.metrics.ObserveRequest(endpoint_.method.label, last.status().code(),
-                                              absl::Now() - arrival_);
+    const std::string& operation = endpoint_.method.label;
+    const absl::Duration duration = absl::Now() - arrival_;
+    endpoint_.services.metrics.ObserveRequest(operation, last.status(), duration);
+    LogCall({operation, last.status(), duration, caller_, work, context_}, endpoint_.slow_call);
     room_ = std::move(room);
     if (const std::optional<absl::Duration> delay = RetryHint(last.status())) {
       context_.AddTrailingMetadata("grpc-retry-pushback-ms",

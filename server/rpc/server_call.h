@@ -58,6 +58,8 @@ struct Endpoint {
 
   // Every call holds a copy, so that the server can tell when the last has gone.
   std::weak_ptr<void> life;
+
+  absl::Duration slow_call;  // One that takes this long is logged.
 };
 
 // Waits for one call on `endpoint`, and for another once that has arrived.

@@ -88,6 +88,14 @@ absl::Status Batch::RunSlice(Stream& stream) {
   return status;
 }
 
+void Batch::ForEachLastReport(absl::FunctionRef<void(const std::any&)> take) const {
+  for (size_t i = 0; i < items_.size(); ++i) {
+    const Item& item = items_[i];
+    const bool ended = item.done && !members_[i].settled && !absl::IsInvalidArgument(item.status);
+    if (ended && item.report.has_value()) take(item.report);
+  }
+}
+
 void Batch::Settle(const absl::Status& status, const Job::Ready& ready) {
   const absl::Time busy_since = absl::Now() - busy_.upload - busy_.compute - busy_.download;
   // The last slice gives memory back before it answers, so that the caller's next call finds it.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "server/scheduling/job.h"
 
 namespace headrace {
@@ -25,6 +26,10 @@ class Batch {
 
   // Runs one slice and waits for it. An error fails the whole batch.
   absl::Status RunSlice(Stream& stream);
+
+  // Between a slice and Settle: passes on the report of each step that it has run to its end,
+  // whether to success or not.
+  void ForEachLastReport(absl::FunctionRef<void(const std::any&)> take) const;
 
   // Completes or fails the steps that the slice, which returned `status`, has ended. `ready` takes
   // the steps that this lets run.

@@ -24,7 +24,7 @@ std::unique_ptr<Stream> Lanes::Lane::TakeStream() {
 
 absl::StatusOr<std::unique_ptr<Lanes>> Lanes::Open(Device& device, const Options& options) {
   std::unique_ptr<Lanes> lanes(new Lanes(device, options));
-  for (int i = 0; i < options.short_streams + options.long_streams; ++i) {
+  for (int i = 0; i < lanes->streams(); ++i) {
     const bool is_short = i < options.short_streams;
     Lane& lane = is_short ? lanes->short_ : lanes->long_;
     ASSIGN_OR_RETURN(auto stream, device.NewStream(is_short ? Priority::kHigh : Priority::kLow));
@@ -130,7 +130,8 @@ void Lanes::Work(Lane& lane, double most_cost) {
 }
 
 void Lanes::RunSlice(Lane& lane, std::unique_ptr<Stream> stream, std::unique_ptr<Batch> batch) {
-  const bool runs = batch->Prune(absl::Now());
+  const absl::Time start = absl::Now();
+  const bool runs = batch->Prune(start);
   absl::Status status;
   if (runs) {
     if (!batch->started())
@@ -138,6 +139,8 @@ void Lanes::RunSlice(Lane& lane, std::unique_ptr<Stream> stream, std::unique_ptr
     ++busy_;
     status = batch->RunSlice(*stream);
     --busy_;
+    busy_nanoseconds_ +=
+        absl::ToInt64Nanoseconds(std::max(absl::Now() - start, absl::ZeroDuration()));
   }
   {
     const absl::MutexLock lock(&lane.mutex);
@@ -146,6 +149,7 @@ void Lanes::RunSlice(Lane& lane, std::unique_ptr<Stream> stream, std::unique_ptr
   }
   if (!runs) return;
   if (absl::IsUnavailable(status)) options_.events.device_lost(device_, status);
+  if (status.ok()) batch->ForEachLastReport(options_.events.step_ended);
   batch->Settle(status, [this](const std::shared_ptr<Job>& job, const Job::StepList& steps) {
     Push(job, steps, absl::Now());
   });

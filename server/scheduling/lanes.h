@@ -12,9 +12,10 @@
 
 namespace headrace {
 
-// Called from the threads that run batches. Neither may block.
+// Called from the threads that run batches. None may block.
 struct LaneEvents {
   std::function<void(absl::string_view operation, int size)> batch_started = [](auto, auto) {};
+  std::function<void(const std::any& report)> step_ended = [](auto&) {};
   std::function<void(const Device&, const absl::Status&)> device_lost = [](auto&, auto&) {};
 };
 
@@ -44,6 +45,8 @@ class Lanes {
 
   int64_t waiting() const { return waiting_; }
   int64_t busy() const { return busy_; }
+  int streams() const { return options_.short_streams + options_.long_streams; }
+  absl::Duration busy_time() const { return absl::Nanoseconds(busy_nanoseconds_.load()); }
 
  private:
   struct Lane {
@@ -72,6 +75,7 @@ class Lanes {
   Lane long_;
   std::atomic<int64_t> waiting_ = 0;
   std::atomic<int64_t> busy_ = 0;
+  std::atomic<int64_t> busy_nanoseconds_ = 0;  // Over all streams.
   std::atomic<bool> closing_ = false;
   std::vector<std::jthread> threads_;
 };
