@@ -16,7 +16,7 @@ AFTER_IDLING = ("--think-seconds", "5", "--connections", "1", "--seconds", "16")
 
 
 def load(address: str, *flags: str) -> dict[str, float]:
-    command = (PROGRAMS / "headrace-load", "--server", address, "--json", *flags)
+    command = (str(PROGRAMS / "headrace-load"), "--server", address, "--json", *flags)
     summary: dict[str, float] = json.loads(subprocess.check_output(command))[0]
     return summary
 

@@ -20,8 +20,9 @@ def files(tmp_path_factory):
     for name in ("ca", "stranger", "server", "ann", "bob"):
         signed = [] if name in ("ca", "stranger") else ["-CA", "ca.pem", "-CAkey", "ca.key"]
         command = (
-            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} "
-            f"-addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.pem"
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
+            f"-keyout {name}.key -out {name}.pem"
         )
         subprocess.run([*command.split(), *signed], cwd=folder, check=True, capture_output=True)
     lines = ["\ufeff# name, token", "", *(f"{name}\t {token}" for name, token in TOKENS.items())]

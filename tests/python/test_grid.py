@@ -1,12 +1,13 @@
 """Grids with known answers, the speed of convergence, and what is refused."""
 
 import grpc
-import headrace
 import numpy as np
 import pytest
 import scipy.ndimage
-from headrace import Dirichlet, Grid, Neumann, Robin
 from scipy.sparse.linalg import LaplacianNd
+
+import headrace
+from headrace import Dirichlet, Grid, Neumann, Robin
 
 
 def noise(shape, seed=0):

@@ -1,11 +1,12 @@
 """Random small grids, against SciPy on a matrix assembled here from the definitions."""
 
-import headrace
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
+
+import headrace
 
 PERIODIC = "periodic"
 
