@@ -12,12 +12,6 @@ std::string WithPort(const std::string& address, int port) {
   return absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
 }
 
-std::vector<std::string> OperationLabels() {
-  std::vector<std::string> labels;
-  for (const RpcMethod& method : ComputeMethods()) labels.push_back(method.label);
-  return labels;
-}
-
 // The main thread's work, from the first call to the last.
 class Caretaker {
  public:

@@ -18,3 +18,7 @@ if(HEADRACE_SANITIZE STREQUAL "thread")
     set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
   endforeach()
 endif()
+
+if(HEADRACE_SANITIZE MATCHES "fuzzer")
+  headrace_program(fuzz-requests FOLDER fuzz/requests LINKS headrace_cpu headrace_ops -fsanitize=fuzzer)
+endif()

@@ -75,4 +75,10 @@ std::vector<RpcMethod> ComputeMethods() {
   return methods;
 }
 
+std::vector<std::string> OperationLabels() {
+  std::vector<std::string> labels;
+  for (const RpcMethod& method : ComputeMethods()) labels.push_back(method.label);
+  return labels;
+}
+
 }  // namespace headrace

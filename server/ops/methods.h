@@ -17,5 +17,6 @@ struct RpcMethod {
 
 // In the order of the service's descriptor.
 std::vector<RpcMethod> ComputeMethods();
+std::vector<std::string> OperationLabels();
 
 }  // namespace headrace
