@@ -1,5 +1,6 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/portable.h"
+#include "kernels/cpu/sparse/parts.h"
 #include "kernels/solve/bicgstab.h"
 #include "kernels/solve/vector_kernels.h"
 
@@ -8,6 +9,8 @@ namespace headrace::cpu {
 void AddSolve(Registry& registry) {
   AddPortable(registry, VectorKernels{});
   AddPortable(registry, BicgstabKernels{});
+  AddMatrixAnalysis(registry);
+  AddMatrixPasses(registry);
 }
 
 }  // namespace headrace::cpu

@@ -1,5 +1,6 @@
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/portable.cuh"
+#include "kernels/cuda/sparse/parts.h"
 #include "kernels/solve/bicgstab.h"
 #include "kernels/solve/vector_kernels.h"
 
@@ -8,6 +9,7 @@ namespace headrace::cuda {
 void AddSolve(Registry& registry) {
   AddPortable(registry, VectorKernels{});
   AddPortable(registry, BicgstabKernels{});
+  AddSparse(registry);
 }
 
 absl::Status CheckKernelImage() {

@@ -137,11 +137,11 @@ struct BicgstabSteps {
     const BicgstabVectors all = {equations.extent(), systems, weights, equations.x, r, p, y, v, t};
     team.Launch(BicgstabDirection{all});
     a.Precondition(team, systems, p, y);
-    a.Apply(team, systems, DType::kFloat64, y, v);
+    a.Apply(team, systems, y, v);
     team.Launch(BicgstabAlpha{all});
     team.Launch(BicgstabHalfStep{all});
     a.Precondition(team, systems, r, y);
-    a.Apply(team, systems, DType::kFloat64, y, t);
+    a.Apply(team, systems, y, t);
     team.Launch(BicgstabOmega{all});
     team.Launch(BicgstabFullStep{all, verdict});
   }

@@ -27,7 +27,7 @@ struct GaussSeidelSteps {
   template <typename Team, typename A>
   HR_PORTABLE void Step(Team& team, const A& a, const Verdict& verdict) const {
     const auto& [systems, unknowns, b, x] = equations;
-    a.Sweep(team, systems, relaxation, verdict.iterations, {DType::kFloat64, b, x, x, spare});
+    a.Sweep(team, systems, relaxation, verdict.iterations, b, x, spare);
     a.JudgeResidual(team, systems, b, x, nullptr, verdict);
   }
 };

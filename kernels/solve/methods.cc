@@ -11,12 +11,12 @@ struct Preconditioned {
   const Operator* a;
   Preconditioner preconditioner;
 
-  void Apply(Stream& stream, Systems systems, DType dtype, const void* x, void* y) const {
-    a->Apply(stream, systems, dtype, x, y);
+  void Apply(Stream& stream, Systems systems, const double* x, double* y) const {
+    a->Apply(stream, systems, DType::kFloat64, x, y);
   }
   void Sweep(Stream& stream, Systems systems, const Relaxation& relaxation, int64_t count,
-             const SweepVectors& vectors) const {
-    a->Sweep(stream, systems, relaxation, count, vectors);
+             const double* b, double* x, double* spare) const {
+    a->Sweep(stream, systems, relaxation, count, {DType::kFloat64, b, x, x, spare});
   }
   void JudgeResidual(Stream& stream, Systems systems, const double* b, const double* x, double* r,
                      const Verdict& verdict) const {

@@ -44,6 +44,9 @@ class Operator {
   // For each element of a working vector, its position in the caller's. Null if they agree.
   virtual const int32_t* order() const { return nullptr; }
 
+  // How many stages of a sweep must each wait for the one before.
+  virtual int64_t stages() const { return 1; }
+
   // What `asked` comes to, never kAuto; or why this operator cannot be solved that way.
   virtual absl::StatusOr<Method> ChooseMethod(Method asked) const = 0;
 

@@ -10,7 +10,7 @@
 //   };
 //
 // A Team has Launch(kernel): it is a Stream, or a back end's block of threads that keeps to one
-// system. A has those of Operator's functions that the method needs, taking a Team for the stream.
+// system. A is the operator, with functions that take a Team: see methods.cc for the plainest.
 #pragma once
 
 #include <vector>

@@ -32,6 +32,7 @@ struct SystemState {
 
   // The scalars of a Krylov method.
   double rho;
+  double first_rho;  // Of the last fresh start.
   double alpha;
   double beta;
   double omega;

@@ -46,10 +46,11 @@ absl::StatusOr<SystemBatch> SystemBatch::Make(Stream& stream, std::span<Item> it
 }
 
 int64_t SystemBatch::PassesPerSlice(const Device& device) const {
-  constexpr int64_t kMostPasses = 480;  // Launches take time too.
+  // Launches take time too, and so do stages.
+  const int64_t most = std::clamp<int64_t>(8192 / a_->stages(), 1, 480);
   const double work = plan().a().summary().pass_work * static_cast<double>(count_);
   const double passes = static_cast<double>(device.description().slice_work) / work;
-  return static_cast<int64_t>(std::clamp<double>(passes, 1, kMostPasses));
+  return static_cast<int64_t>(std::clamp<double>(passes, 1, static_cast<double>(most)));
 }
 
 absl::StatusOr<Buffer> SystemBatch::AllocateVector(Stream& stream, DType dtype) const {

@@ -2,6 +2,7 @@
 
 #include "kernels/solve/grid/grid.h"
 #include "kernels/solve/plan.h"
+#include "kernels/solve/sparse/matrix.h"
 #include "server/ops/compute.h"
 #include "server/ops/operations.h"
 
@@ -47,6 +48,16 @@ absl::StatusOr<std::shared_ptr<const OperatorPlan>> DecodeGrid(const v1::Grid& g
   return PlanGrid(options);
 }
 
+absl::StatusOr<std::shared_ptr<const OperatorPlan>> DecodeMatrix(const v1::SparseMatrix& matrix,
+                                                                 StepInputs& inputs) {
+  MatrixOptions options = {.rows = matrix.rows(), .columns = matrix.columns()};
+  ASSIGN_OR_RETURN(options.row_offsets, DecodeArray("row_offsets", matrix.row_offsets(), inputs));
+  ASSIGN_OR_RETURN(options.column_indices,
+                   DecodeArray("column_indices", matrix.column_indices(), inputs));
+  ASSIGN_OR_RETURN(options.values, DecodeArray("values", matrix.values(), inputs));
+  return PlanMatrix(options);
+}
+
 // Must come before a step's other inputs, so that a stored operator's arrays keep their positions.
 absl::StatusOr<OperatorRef> DecodeOperator(const v1::Operator& a, StepInputs& inputs) {
   OperatorRef decoded;
@@ -55,7 +66,10 @@ absl::StatusOr<OperatorRef> DecodeOperator(const v1::Operator& a, StepInputs& in
       ASSIGN_OR_RETURN(decoded.plan, DecodeGrid(a.grid(), inputs));
       return decoded;
     }
-    case v1::Operator::kMatrix: return absl::UnimplementedError("this server takes no matrix");
+    case v1::Operator::kMatrix: {
+      ASSIGN_OR_RETURN(decoded.plan, DecodeMatrix(a.matrix(), inputs));
+      return decoded;
+    }
     case v1::Operator::kId: {
       ASSIGN_OR_RETURN(const std::any description, inputs.AddStored("a", a.id()));
       if (const auto* stored = std::any_cast<OperatorRef>(&description)) return *stored;

@@ -1,0 +1,164 @@
+// CG preconditioned by symmetric Gauss-Seidel, M = (D + L) D^-1 (D + U).
+//
+// Done plainly, an iteration reads the matrix twice: once for M^-1 r and once for A p. Following
+// Eisenstat, this carries y = (D + L)^-1 r and s = (D + U) p along by recurrence. Then the backward
+// solve gives p itself, the forward solve gives A p = s + L p on its way, and one read is enough.
+#pragma once
+
+#include <array>
+
+#include "kernels/solve/bicgstab.h"
+#include "kernels/solve/sparse/rules.h"
+
+namespace headrace {
+
+struct CgVectors {
+  Extent extent;
+  Systems systems;
+  RowWeights weights;
+  double* x;
+  double* r;
+  double* y;
+  double* s;
+  double* p;
+  double* q;  // A p
+  double* w;  // (D + L)^-1 q
+
+  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
+
+  // A row's share of r . M^-1 r, given its y.
+  HR_PORTABLE double Energy(const Cell& cell, double own_y) const {
+    return own_y * weights.diagonal[cell.x] * own_y;
+  }
+};
+
+// Forgets the last direction.
+struct CgRestart : CgVectors {
+  using Total = Sums<1>;
+
+  HR_PORTABLE Total operator()(Cell cell) const {
+    s[cell.flat] = 0;
+    return {{Energy(cell, y[cell.flat])}};
+  }
+  HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
+    SystemState& state = systems.states[system];
+    state.rho = state.first_rho = sums[0];
+    state.beta = 0;
+  }
+};
+
+// Going backward: s = D y + beta s, and p = (D + U)^-1 s.
+struct CgDirection {
+  using Terms = RowSums<double, 1>;
+  static constexpr Part kPart = Part::kUpper;
+
+  struct Own {
+    double y;
+    double last_s;  // Times beta.
+  };
+
+  CgVectors v;
+
+  HR_PORTABLE Own Fetch(Place at) const {
+    return {v.y[at.flat], v.systems.states[at.system].beta * v.s[at.flat]};
+  }
+  HR_PORTABLE Terms Term(double value, int64_t column) const { return {{value * v.p[column]}}; }
+  HR_PORTABLE void Settle(int64_t row, double diagonal, Own own, Terms sums) const {
+    const double s = diagonal * own.y + own.last_s;
+    v.s[row] = s;
+    v.p[row] = (s - sums[0]) / diagonal;
+  }
+};
+
+// Going forward: q = s + L p, and w = (D + L)^-1 q.
+struct CgProduct {
+  using Terms = RowSums<double, 2>;
+  static constexpr Part kPart = Part::kLower;
+
+  CgVectors v;
+
+  HR_PORTABLE double Fetch(Place at) const { return v.s[at.flat]; }
+  HR_PORTABLE Terms Term(double value, int64_t column) const {
+    return {{value * v.p[column], value * v.w[column]}};
+  }
+  HR_PORTABLE void Settle(int64_t row, double diagonal, double s, Terms sums) const {
+    const double q = s + sums[0];
+    v.q[row] = q;
+    v.w[row] = (q - sums[1]) / diagonal;
+  }
+};
+
+struct CgAlpha : CgVectors {
+  using Total = Sums<1>;
+
+  HR_PORTABLE Total operator()(Cell cell) const { return {{p[cell.flat] * q[cell.flat]}}; }
+  HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
+    systems.states[system].alpha = SafeQuotient(systems.states[system].rho, sums[0]);
+  }
+};
+
+struct CgStep : CgVectors {
+  using Total = Sums<3>;
+
+  Verdict verdict;
+
+  HR_PORTABLE Total operator()(Cell cell) const {
+    const int64_t i = cell.flat;
+    const double alpha = systems.states[cell.system].alpha;
+    const double next_x = x[i] + alpha * p[i];
+    const double next_r = r[i] - alpha * q[i];
+    const double next_y = y[i] - alpha * w[i];
+    const double scaled = weights[cell.x] * next_r;
+    const Total sums = {{next_r * next_r, scaled * scaled, Energy(cell, next_y)}};
+    x[i] = next_x;
+    r[i] = next_r;
+    y[i] = next_y;
+    return sums;
+  }
+  HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
+    SystemState& state = systems.states[system];
+    state.beta = SafeQuotient(sums[2], state.rho);
+    state.rho = sums[2];
+    // Once y has shrunk by all its digits, it no longer follows r.
+    const bool spent = fabs(state.rho) <= DBL_EPSILON * DBL_EPSILON * fabs(state.first_rho);
+    verdict.PassEstimate(systems.states, system, sums[0], sums[1], spent || state.alpha == 0);
+  }
+};
+
+// See steps.h.
+struct CgSteps {
+  Equations equations;
+  RowWeights weights;
+  double* r = nullptr;
+  double* y = nullptr;
+  double* s = nullptr;
+  double* p = nullptr;
+  double* q = nullptr;
+  double* w = nullptr;
+
+  std::array<double**, 6> Vectors() { return {&r, &y, &s, &p, &q, &w}; }
+
+  static Iteration::Pace Pace() { return {.passes = 2}; }
+
+  HR_PORTABLE CgVectors For(Systems systems) const {
+    return {equations.extent(), systems, weights, equations.x, r, y, s, p, q, w};
+  }
+
+  template <typename Team, typename A>
+  HR_PORTABLE void Refresh(Team& team, const A& a) const {
+    const Systems fresh = equations.systems.Only(Systems::Selection::kFresh);
+    a.Run(team, fresh, Walk::kForward, SolveLower{r, y});
+    team.Launch(CgRestart{For(fresh)});
+  }
+
+  template <typename Team, typename A>
+  HR_PORTABLE void Step(Team& team, const A& a, const Verdict& verdict) const {
+    const CgVectors all = For(equations.systems);
+    a.Run(team, all.systems, Walk::kBackward, CgDirection{all});
+    a.Run(team, all.systems, Walk::kForward, CgProduct{all});
+    team.Launch(CgAlpha{all});
+    team.Launch(CgStep{all, verdict});
+  }
+};
+
+}  // namespace headrace

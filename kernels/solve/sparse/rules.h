@@ -1,0 +1,107 @@
+// The passes that products, sweeps and residuals are made of. See pass.h.
+#pragma once
+
+#include "kernels/solve/sparse/pass.h"
+
+namespace headrace {
+
+// y = A x.
+template <typename T>
+struct Multiply {
+  using Terms = RowSums<T, 1>;
+  static constexpr Part kPart = Part::kBoth;
+
+  const T* x;
+  T* y;
+
+  HR_PORTABLE T Fetch(Place at) const { return x[at.flat]; }
+  HR_PORTABLE Terms Term(T value, int64_t column) const { return {{value * x[column]}}; }
+  HR_PORTABLE void Settle(int64_t row, T diagonal, T own, Terms sums) const {
+    y[row] = diagonal * own + sums[0];
+  }
+};
+
+// A Gauss-Seidel sweep, over-relaxed by omega.
+template <typename T>
+struct Relax {
+  using Terms = RowSums<T, 1>;
+  static constexpr Part kPart = Part::kBoth;
+
+  struct Own {
+    T b;
+    T x;
+  };
+
+  T omega;
+  const T* b;
+  T* x;
+
+  HR_PORTABLE Own Fetch(Place at) const { return {b[at.flat], omega == 1 ? 0 : x[at.flat]}; }
+  HR_PORTABLE Terms Term(T value, int64_t column) const { return {{value * x[column]}}; }
+  HR_PORTABLE void Settle(int64_t row, T diagonal, Own own, Terms sums) const {
+    x[row] = own.x + omega * ((own.b - sums[0]) / diagonal - own.x);
+  }
+};
+
+// Going forward, y = (D + L)^-1 r.
+struct SolveLower {
+  using Terms = RowSums<double, 1>;
+  static constexpr Part kPart = Part::kLower;
+
+  const double* r;
+  double* y;
+
+  HR_PORTABLE double Fetch(Place at) const { return r[at.flat]; }
+  HR_PORTABLE Terms Term(double value, int64_t column) const { return {{value * y[column]}}; }
+  HR_PORTABLE void Settle(int64_t row, double diagonal, double own, Terms sums) const {
+    y[row] = (own - sums[0]) / diagonal;
+  }
+};
+
+// Going backward, replaces y by (D + U)^-1 D y.
+struct SolveUpper {
+  using Terms = RowSums<double, 1>;
+  static constexpr Part kPart = Part::kUpper;
+
+  double* y;
+
+  HR_PORTABLE double Fetch(Place at) const { return y[at.flat]; }
+  HR_PORTABLE Terms Term(double value, int64_t column) const { return {{value * y[column]}}; }
+  HR_PORTABLE void Settle(int64_t row, double diagonal, double own, Terms sums) const {
+    y[row] = own - sums[0] / diagonal;
+  }
+};
+
+// Passes a verdict on b - A x, and writes that to r unless it is null.
+struct JudgeRows {
+  using Terms = RowSums<double, 2>;
+  using Total = ResidualSums;
+  static constexpr Part kPart = Part::kBoth;
+
+  struct Own {
+    double b;
+    double x;
+  };
+
+  double typical_diagonal;
+  const double* b;
+  const double* x;
+  double* r;
+  Verdict verdict;
+
+  HR_PORTABLE Own Fetch(Place at) const { return {b[at.flat], x[at.flat]}; }
+  HR_PORTABLE Terms Term(double value, int64_t column) const {
+    const double product = value * x[column];
+    return {{product, fabs(product)}};
+  }
+  HR_PORTABLE Total Settle(int64_t row, double diagonal, Own own, Terms sums) const {
+    const double residual = own.b - (diagonal * own.x + sums[0]);
+    if (r != nullptr) r[row] = residual;
+    return RowResidual(residual, typical_diagonal / diagonal, fabs(diagonal * own.x) + sums[1]);
+  }
+  HR_PORTABLE void Finish(SystemState* states, int64_t system, const Total& total) const {
+    verdict.Pass(states, system, total);
+  }
+};
+
+}  // namespace headrace

@@ -1,0 +1,87 @@
+// From a canonical matrix to a SplitMatrix.
+#pragma once
+
+#include "kernels/solve/options.h"
+#include "kernels/solve/sparse/canonical.h"
+#include "kernels/solve/sparse/split_matrix.h"
+
+namespace headrace {
+
+struct Split {
+  SplitMatrix matrix = {};
+  const int32_t* order = nullptr;  // For each of its rows, the caller's number.
+  Arrays memory{Arrays::Life::kAny};
+};
+
+// Waits for the stream.
+absl::StatusOr<Split> SplitByGroups(Stream& stream, const CanonicalMatrix& canonical,
+                                    bool symmetric_pattern, Ordering ordering);
+
+// Flags the entries of L. The extent has one cell more, for the prefix sums' total.
+struct FlagLower {
+  Extent extent;
+  Csr csr;
+  const int32_t* groups;
+  int32_t* flags;
+
+  HR_PORTABLE void operator()(Cell cell) const {
+    const int64_t i = cell.x;
+    flags[i] = i < csr.entries && groups[csr.columns[i]] < groups[csr.rows[i]] ? 1 : 0;
+  }
+};
+
+// For each new row: notes its place, and writes its diagonal and its lengths in L and in U.
+struct PlaceRows {
+  Extent extent;
+  Csr csr;
+  const int32_t* order;
+  const int32_t* lower_before;  // For each entry, how many before it are in L.
+  int32_t* places;
+  double* diagonal;
+  int32_t* lengths;
+
+  HR_PORTABLE void operator()(Cell cell) const {
+    const int32_t row = order[cell.x];
+    const int32_t begin = csr.offsets[row];
+    const int32_t end = csr.offsets[row + 1];
+    const int32_t lower = lower_before[end] - lower_before[begin];
+    places[row] = static_cast<int32_t>(cell.x);
+    diagonal[cell.x] = csr.diagonal[row];
+    lengths[cell.x] = lower;
+    lengths[csr.size + cell.x] = end - begin - lower - (csr.diagonal[row] != 0 ? 1 : 0);
+  }
+};
+
+struct PlaceEntries {
+  Extent extent;
+  Csr csr;
+  const int32_t* lower_before;
+  const int32_t* places;
+  const int32_t* offsets;  // Those of L, and then those of U.
+  int32_t* columns;
+  double* values;
+  float* narrow_values;
+
+  HR_PORTABLE void operator()(Cell cell) const {
+    const auto i = static_cast<int32_t>(cell.x);
+    const int32_t row = csr.rows[i];
+    const int32_t column = csr.columns[i];
+    if (column == row) return;
+    const int32_t begin = csr.offsets[row];
+    const int32_t lower = lower_before[i] - lower_before[begin];
+    const int32_t upper = i - begin - lower - (column > row && csr.diagonal[row] != 0 ? 1 : 0);
+    const int32_t to = lower_before[i + 1] > lower_before[i]
+                           ? offsets[places[row]] + lower
+                           : offsets[int64_t{csr.size} + places[row]] + upper;
+    columns[to] = places[column];
+    if (values != nullptr) {
+      values[to] = csr.values[i];
+    } else {
+      narrow_values[to] = static_cast<float>(csr.values[i]);
+    }
+  }
+};
+
+using SplitKernels = KernelList<FlagLower, PlaceRows, PlaceEntries>;
+
+}  // namespace headrace

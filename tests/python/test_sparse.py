@@ -1,0 +1,198 @@
+"""Sparse solves as a user makes them, checked with SciPy."""
+
+import csv
+
+import grpc
+import headrace
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+import scipy.sparse.linalg
+from hypothesis import given
+from hypothesis import strategies as st
+
+INVALID = grpc.StatusCode.INVALID_ARGUMENT
+NO_SOLUTION = grpc.StatusCode.FAILED_PRECONDITION
+
+SOLVABLE = "494_bus LFAT5 add32 bcsstk03 bfwa62 cage5 gr_30_30 jpwh_991 nos7 sherman1".split()
+
+
+def read(shared_data, name):
+    return sp.csr_array(scipy.io.mmread(shared_data / "mtx" / f"{name}.mtx"))
+
+
+def published(shared_data, name, column):
+    with open(shared_data / "mtx" / "PROPERTIES.tsv") as table:
+        rows = {row["file"]: row for row in csv.DictReader(table, delimiter="\t")}
+    return int(rows[f"{name}.mtx"][column])
+
+
+def assert_solves(a, b, x):
+    """By the default rule. The floor is doubled, since this check rounds too."""
+    norm, diagonal = np.linalg.norm, a.diagonal()
+    floor = np.finfo(float).eps * norm(abs(a) @ abs(x)) / norm(b)
+    tolerance = min(max(1e-8, floor), 1e-6) + floor
+    r = b - a @ x
+    assert norm(r) <= tolerance * norm(b)
+    assert norm(r / diagonal) <= tolerance * norm(b / diagonal)
+
+
+def refusal(call):
+    with pytest.raises(headrace.Error) as caught:
+        call()
+    return caught.value.code, str(caught.value)
+
+
+def laplacian(side):
+    line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
+    return sp.csr_array(sp.kronsum(line, line))
+
+
+@pytest.mark.parametrize("name", SOLVABLE)
+def test_public_matrices_are_solved_by_default(gpu, shared_data, name):
+    a = read(shared_data, name)
+    randoms = np.random.default_rng(0).standard_normal((3, a.shape[0]))
+    for b in (a @ np.ones(a.shape[0]), *randoms):
+        solution = gpu.solve(a, b)
+        assert solution.converged
+        assert_solves(a, b, solution.x)
+
+
+def test_a_negative_definite_matrix_goes_to_cg_with_its_own_right_side(gpu, shared_data):
+    a = read(shared_data, "sherman1")
+    b = scipy.io.mmread(shared_data / "mtx" / "sherman1_rhs1.mtx").ravel()
+    solution = gpu.solve(a, b)
+    assert solution.method == "cg"
+    assert_solves(a, b, solution.x)
+
+
+@pytest.mark.parametrize("name", ["LFAT5", "add32", "cage5", "gr_30_30", "jpwh_991", "sherman1"])
+def test_natural_sweeps_take_the_known_counts(gpu, shared_data, name):
+    """The known counts are for the plain residual alone, so they are read off the history."""
+    a = read(shared_data, name)
+    solution = gpu.solve(a, a @ np.ones(a.shape[0]), method="gauss_seidel", ordering="natural")
+    known = published(shared_data, name, "gs_sweeps_1e-8")
+    assert np.argmax(np.asarray(solution.history) <= 1e-8) == pytest.approx(known, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["494_bus", "LFAT5", "bcsstk03"])
+def test_natural_cg_takes_the_known_counts(gpu, shared_data, name):
+    a = read(shared_data, name)
+    solution = gpu.solve(a, a @ np.ones(a.shape[0]), method="cg", ordering="natural")
+    known = published(shared_data, name, "sgs_pcg_iters")
+    assert np.argmax(np.asarray(solution.history) <= 1e-8) == pytest.approx(known, rel=0.03)
+
+
+def test_a_residual_that_rises_at_first_is_not_divergence(gpu, shared_data):
+    a = read(shared_data, "nos7")
+    options = {"method": "gauss_seidel", "ordering": "natural", "max_iterations": 2000}
+    solution = gpu.solve(a, a @ np.ones(a.shape[0]), allow_unconverged=True, **options)
+    assert solution.reason == "max_iterations"
+    assert solution.residual > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "code", "cause"),
+    [
+        ("west0479", "auto", INVALID, "zero diagonal in row 0"),
+        ("lp_share1b", "auto", INVALID, "117 x 253"),
+        ("young1c", "auto", INVALID, "complex"),
+        ("cage5", "cg", INVALID, "symmetric"),
+        ("bfwa62", "gauss_seidel", NO_SOLUTION, "diverged"),
+        ("jagmesh7", "gauss_seidel", NO_SOLUTION, "diverged"),
+    ],
+)
+def test_what_cannot_be_solved_says_why(gpu, shared_data, name, method, code, cause):
+    a = read(shared_data, name)
+    actual, message = refusal(lambda: gpu.solve(a, np.ones(a.shape[0]), method=method))
+    assert actual == code
+    assert cause in message
+
+
+def test_an_indefinite_matrix_is_never_passed_off_as_solved(gpu, shared_data):
+    a = read(shared_data, "jagmesh7")
+    b = np.random.default_rng(0).standard_normal(a.shape[0])
+    solution = gpu.solve(a, b, allow_unconverged=True)
+    assert solution.converged == (np.linalg.norm(b - a @ solution.x) <= 1e-8 * np.linalg.norm(b))
+
+
+@given(
+    size=st.integers(1, 60),
+    seed=st.integers(0, 1000),
+    symmetric=st.booleans(),
+    sign=st.sampled_from([1, -1]),
+    method=st.sampled_from(["auto", "gauss_seidel", "bicgstab"]),
+    ordering=st.sampled_from(["multicolor", "natural"]),
+    value_type=st.sampled_from([np.float64, np.float32, np.int32]),
+    index_type=st.sampled_from([np.int32, np.int64]),
+)
+def test_dominant_matrices_agree_with_a_direct_solver(
+    gpu, size, seed, symmetric, sign, method, ordering, value_type, index_type
+):
+    random = np.random.default_rng(seed)
+    dense = random.uniform(-9, 9, (size, size)) * (random.random((size, size)) < 0.15)
+    dense = dense + dense.T if symmetric else dense
+    np.fill_diagonal(dense, sign * (abs(dense).sum(axis=1) + 2))
+    a = sp.csr_array(dense.astype(value_type))
+    a.indices, a.indptr = a.indices.astype(index_type), a.indptr.astype(index_type)
+    b, x0 = random.standard_normal((2, size)), random.standard_normal(size)
+
+    x = gpu.solve(a, b, x0, method=method, ordering=ordering, rtol=1e-11).x
+
+    np.testing.assert_allclose(x, np.linalg.solve(a.toarray().astype(float), b.T).T, atol=1e-9)
+    np.testing.assert_allclose(gpu.apply(a, x), b, atol=1e-9)
+
+
+def test_a_float32_result_is_the_float64_one_rounded(gpu):
+    a, b = gpu.put(laplacian(70)), np.ones(4900, np.float32)
+    x = gpu.solve(a, b).x
+    assert x.dtype == np.float32
+    np.testing.assert_array_equal(x, gpu.solve(a, b.astype(float)).x.astype(np.float32))
+
+
+def test_a_solution_as_x0_needs_no_iteration_and_zero_gives_zero(gpu):
+    a = laplacian(20)
+    assert gpu.solve(a, 1.0, gpu.solve(a, 1.0).x).iterations == 0
+    assert not gpu.solve(a, 0.0, np.ones(400)).x.any()
+
+
+def test_atol_ends_a_solve_early(gpu):
+    a, b = laplacian(40), np.full(1600, 1e6)
+    residual = np.linalg.norm(b - a @ gpu.solve(a, b, atol=1e3).x)
+    assert 1e2 < residual <= 1e3
+
+
+def test_a_singular_matrix_is_solved_only_if_b_is_in_its_range(gpu):
+    a = laplacian(20)
+    a -= sp.diags_array(a.sum(axis=1))
+    b = np.random.default_rng(0).standard_normal(400)
+    assert_solves(a, b - b.mean(), gpu.solve(a, b - b.mean()).x)
+    assert refusal(lambda: gpu.solve(a, b))[0] == NO_SOLUTION
+
+
+def test_convection_that_sweeps_cannot_solve_goes_to_bicgstab(gpu):
+    drift = sp.diags_array([-1.6, 1.6], offsets=[-1, 1], shape=(40, 40))
+    a, b = laplacian(40) + sp.kronsum(drift, drift), np.ones(1600)
+    solution = gpu.solve(a, b)
+    assert solution.method == "bicgstab"
+    assert_solves(a, b, solution.x)
+
+
+def test_an_empty_matrix_has_an_empty_solution(gpu):
+    assert gpu.solve(sp.csr_array((0, 0)), np.zeros(0)).x.shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"b": np.ones(5)}, "b has shape (5,); expected (4,)"),
+        ({"b": np.array([1, np.inf, 1, 1])}, "NaN or an infinity"),
+        ({"b": 1.0, "project": True}, "project is for grids"),
+        ({"b": 1.0, "boundary_values": [(1.0, 2.0)]}, "no walls"),
+    ],
+)
+def test_bad_arguments_are_named(gpu, options, cause):
+    code, message = refusal(lambda: gpu.solve(laplacian(2), **options))
+    assert code == INVALID
+    assert cause in message
