@@ -46,5 +46,6 @@ double CopyBandwidth(Stream& stream);
 void Im2col(Stream& stream);
 void Gather(Stream& stream);
 void Sweeps(Stream& stream);
+void Sparse(Stream& stream);
 
 }  // namespace headrace::bench

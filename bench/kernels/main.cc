@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
       {"im2col", bench::Im2col},
       {"gather", bench::Gather},
       {"sweeps", bench::Sweeps},
+      {"sparse", bench::Sparse},
   };
   const std::vector<std::string> wanted(argv + 1, argv + argc);
   const auto device = bench::Must(headrace::cuda::OpenDevice(0, std::nullopt));

@@ -15,7 +15,8 @@ SolveOptions NaturalSweep(double omega, Direction direction) {
   return {.sweeps = 1, .relaxation = {omega, direction, Ordering::kNatural}};
 }
 
-// Between them: one block, chained and wide groups, and rows that overhang a tile or span several.
+// Between them: one block, chained and wide groups, and rows that share a warp, fill one or span
+// several.
 const std::vector<PlainMatrix>& Samples() {
   static const std::vector<PlainMatrix> samples = {
       {{{0, 3.0}}},
@@ -144,7 +145,7 @@ TEST_P(SparseTest, KrylovMethodsMeetTheToleranceAndReportTheTrueResidual) {
                     reference::RelativeResidual(a, b, answer.outputs[0].As<double>()), 1e-11);
         EXPECT_LE(report.iterations, 40) << a.size() << " rows";
         EXPECT_EQ(std::ssize(report.history), report.iterations + 1);
-        EXPECT_EQ(report.history.front(), 1);
+        EXPECT_NEAR(report.history.front(), 1, 1e-14);
       }
     }
   }

@@ -8,6 +8,7 @@
 
 #include "kernels/core/tensor_type.h"
 #include "kernels/cuda/sparse/parts.h"
+#include "kernels/cuda/sparse/warp.cuh"
 #include "kernels/solve/sparse/colouring.h"
 
 namespace headrace::cuda {
@@ -43,16 +44,6 @@ struct Queue {
     }
   }
 };
-
-__device__ int Lane() { return static_cast<int>(threadIdx.x); }
-
-template <typename Combine>
-__device__ int32_t OverWarp(int32_t value, Combine combine) {
-  for (int step = kWarpLanes / 2; step > 0; step /= 2) {
-    value = combine(value, __shfl_xor_sync(kWholeWarp, value, step));
-  }
-  return value;
-}
 
 __global__ void __launch_bounds__(kWarps* kWarpLanes)
     QueueFreeRows(const __grid_constant__ Graph graph, const Queue queue) {

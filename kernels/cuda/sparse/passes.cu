@@ -1,16 +1,22 @@
 // Launching passes over a matrix.
 #include <algorithm>
 
+#include "kernels/cuda/sparse/chained_pass.cuh"
+#include "kernels/cuda/sparse/parts.h"
 #include "kernels/cuda/sparse/small_matrix.cuh"
-#include "kernels/cuda/sparse/tile_pass.cuh"
+#include "kernels/cuda/sparse/wide_pass.cuh"
 #include "kernels/solve/sparse/algebra.h"
 
 namespace headrace::cuda {
 namespace {
 
-// More systems would save little more of the matrix's traffic, and leave fewer blocks.
-constexpr int64_t kSystemsPerBlock = 8;
-constexpr int64_t kMostShares = 65535;
+constexpr int kSystemsPerWarp = 4;
+constexpr int64_t kMostGridRows = 65535;
+
+// A chain has warps for this many of its widest group, so that they have loaded their entries by
+// the time their turn comes.
+constexpr int64_t kGroupsAhead = 8;
+constexpr int64_t kLeastChainWarps = 128;
 
 template <typename Rule>
 __global__ void __launch_bounds__(kPortableThreads)
@@ -18,85 +24,129 @@ __global__ void __launch_bounds__(kPortableThreads)
   MatrixTeam{blockIdx.x}.Launch(pass);
 }
 
-struct PassNeeds {
-  int64_t systems;
-  bool ordered;
-  int64_t terms_bytes;
-  int64_t total_bytes;
-};
-
-// All of a launch but its run.
-absl::StatusOr<TileLaunch> PrepareLaunch(Stream& stream, const TileTable& table,
-                                         const PassNeeds& needs) {
-  const int64_t per_block = std::max(kSystemsPerBlock, CeilDiv(needs.systems, kMostShares));
-  const bool chains = needs.ordered && std::ranges::any_of(table.runs, &TileRun::chained);
-  const int64_t cells = needs.systems * table.count;
-  const int64_t counters = chains ? CeilDiv(needs.systems, per_block) * table.count : 0;
-  const int64_t pieces = table.has_pieces ? cells : 0;
-
-  const int64_t arrivals_at = counters * int64_t{sizeof(TileCounters)};
-  const int64_t sums_at = RoundUp(arrivals_at + pieces * int64_t{sizeof(int32_t)}, kAlignmentBytes);
-  const int64_t totals_at = sums_at + pieces * needs.terms_bytes;
-  ASSIGN_OR_RETURN(const Buffer scratch, stream.Scratch(totals_at + cells * needs.total_bytes));
-  stream.Zero(scratch.data(), sums_at);
-  return TileLaunch{.tiles = table.tiles,
-                    .tile_count = table.count,
-                    .group_starts = table.group_starts,
-                    .systems_per_block = static_cast<int32_t>(per_block),
-                    .counters = scratch.as<TileCounters>(),
-                    .arrivals = reinterpret_cast<int32_t*>(scratch.data() + arrivals_at),
-                    .piece_sums = scratch.data() + sums_at,
-                    .totals = scratch.data() + totals_at};
-}
-
-// If `early`, its blocks may start, and load their entries, while the launch ahead is ending.
+// The launches of one pass over a matrix that has bundles.
 template <typename Rule>
-absl::Status LaunchRun(Stream& stream, const Pass<Rule>& pass, const TileLaunch& launch,
-                       bool early) {
-  cudaLaunchAttribute overlap = {.id = cudaLaunchAttributeProgrammaticStreamSerialization};
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config = {
-      .gridDim = dim3(launch.run.count, CeilDiv(pass.systems.count, launch.systems_per_block)),
-      .blockDim = kTileThreads,
-      .stream = Handle(stream),
-      .attrs = &overlap,
-      .numAttrs = early && GpuOf(stream).architecture >= 90 ? 1U : 0U};
-  return ToStatus(cudaLaunchKernelEx(&config, PassOverTiles<Rule>, pass, launch));
-}
+class BundlePass {
+ public:
+  using Real = typename Pass<Rule>::Real;
 
-// Returns the launch, for its totals.
-template <typename Rule>
-absl::StatusOr<TileLaunch> LaunchTiles(Stream& stream, const Pass<Rule>& pass,
-                                       int64_t total_bytes) {
-  const TileTable& table =
-      static_cast<const MatrixTiles*>(pass.matrix.layout)->by_part[static_cast<int>(Rule::kPart)];
-  const bool ordered = pass.walk != Walk::kAny;
-  ASSIGN_OR_RETURN(TileLaunch launch, PrepareLaunch(stream, table,
-                                                    {pass.systems.count, ordered,
-                                                     sizeof(typename Rule::Terms), total_bytes}));
-  const TileRun all = {0, table.count, /*chained=*/false};
-  const std::span<const TileRun> runs = ordered ? std::span(table.runs) : std::span(&all, 1);
-  for (size_t i = 0; i < runs.size(); ++i) {
-    launch.run = runs[pass.walk == Walk::kBackward ? runs.size() - 1 - i : i];
-    RETURN_IF_ERROR(LaunchRun(stream, pass, launch, /*early=*/i > 0));
+  BundlePass(Stream& stream, const Pass<Rule>& pass)
+      : stream_(stream),
+        pass_(pass),
+        table_(*static_cast<const BundleTable*>(pass.matrix.layout)),
+        launch_{.bundles = table_.bundles, .bundle_count = table_.count} {}
+
+  absl::Status Launch() {
+    RETURN_IF_ERROR(TakeScratch());
+    if constexpr (Solving<Rule>) {
+      const int64_t runs = std::ssize(table_.runs);
+      for (int64_t i = 0; i < runs; ++i) {
+        launch_.run = table_.runs[pass_.walk == Walk::kForward ? i : runs - 1 - i];
+        RETURN_IF_ERROR(launch_.run.chained() ? LaunchChained() : LaunchWide());
+      }
+      return absl::OkStatus();
+    } else {
+      launch_.run = {.count = table_.count};
+      return LaunchWide();
+    }
   }
-  return launch;
-}
+
+  // For each system and bundle, if the rule has a Total.
+  const void* totals() const { return launch_.totals; }
+
+ private:
+  absl::Status TakeScratch() {
+    const int64_t systems = pass_.systems.count;
+    const int64_t pieces = table_.has_pieces ? systems * table_.count : 0;
+    const int64_t chains =
+        Solving<Rule> ? std::ranges::count_if(table_.runs, &BundleRun::chained) : 0;
+    int64_t bytes = 0;
+    const auto take = [&](int64_t count, int64_t size) {
+      return std::exchange(bytes, bytes + RoundUp(count * size, kAlignmentBytes));
+    };
+    const int64_t arrivals = take(pieces, sizeof(int32_t));
+    const int64_t drawn = take(chains * systems, sizeof(int32_t));
+    const int64_t mailboxes = take(chains > 0 ? systems * table_.chained_rows : 0, sizeof(Real));
+    const int64_t piece_sums = take(pieces, sizeof(typename Rule::Terms));
+    const int64_t totals = bytes;
+    if constexpr (Reduction<Rule>) take(systems * table_.count, sizeof(typename Rule::Total));
+    ASSIGN_OR_RETURN(const Buffer scratch, stream_.Scratch(bytes));
+    stream_.Zero(scratch.data(), piece_sums);
+    launch_.arrivals = reinterpret_cast<int32_t*>(scratch.data() + arrivals);
+    launch_.piece_sums = scratch.data() + piece_sums;
+    launch_.totals = scratch.data() + totals;
+    drawn_ = reinterpret_cast<int32_t*>(scratch.data() + drawn);
+    mailboxes_ = reinterpret_cast<Real*>(scratch.data() + mailboxes);
+    return absl::OkStatus();
+  }
+
+  absl::Status LaunchWide() {
+    const int64_t warps = launch_.run.count;
+    if (pass_.systems.count == 1) return LaunchWarps(WidePass<Rule, 1>, warps, 1);
+    return LaunchWarps(WidePass<Rule, kSystemsPerWarp>, warps, kSystemsPerWarp);
+  }
+
+  absl::Status LaunchChained() {
+    const BundleRun& run = launch_.run;
+    const Chain chain = {std::exchange(drawn_, drawn_ + pass_.systems.count),
+                         mailboxes_ + (run.first_row - table_.first_chained_row),
+                         table_.chained_rows};
+    const int64_t warps = std::max(kGroupsAhead * run.widest, kLeastChainWarps);
+    RETURN_IF_ERROR(LaunchWarps(ChainedPass<Rule>, std::min<int64_t>(warps, run.count), 1, chain));
+    if constexpr (Rule::kPart == Part::kBoth) {
+      const Extent extent = {.systems = pass_.systems.count, .columns = run.rows};
+      return LaunchPortable(stream_,
+                            EmptyMailboxes<Real>{extent, pass_.systems, chain, pass_.matrix.size,
+                                                 pass_.rule.x + run.first_row});
+    }
+    return absl::OkStatus();
+  }
+
+  // Each launch but the first may overlap the one ahead, which leaves the systems' states alone.
+  template <typename Kernel, typename... Rest>
+  absl::Status LaunchWarps(Kernel kernel, int64_t warps, int64_t systems_per_warp, Rest... rest) {
+    cudaLaunchAttribute overlap = {.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    const int64_t systems = pass_.systems.count;
+    for (int64_t first = 0; first < systems; first += kMostGridRows * systems_per_warp) {
+      const int64_t rows = std::min(CeilDiv(systems - first, systems_per_warp), kMostGridRows);
+      const bool early = std::exchange(launched_, true) && GpuOf(stream_).architecture >= 90 &&
+                         systems <= kMostGridRows;
+      const cudaLaunchConfig_t config = {.gridDim = dim3(CeilDiv(warps, kPassWarps), rows),
+                                         .blockDim = dim3(kWarpLanes, kPassWarps),
+                                         .stream = Handle(stream_),
+                                         .attrs = &overlap,
+                                         .numAttrs = early ? 1U : 0U};
+      RETURN_IF_ERROR(
+          ToStatus(cudaLaunchKernelEx(&config, kernel, pass_, launch_, first, rest...)));
+    }
+    return absl::OkStatus();
+  }
+
+  Stream& stream_;
+  const Pass<Rule>& pass_;
+  const BundleTable& table_;
+  BundleLaunch launch_;
+  int32_t* drawn_ = nullptr;  // The next chain's.
+  Real* mailboxes_ = nullptr;
+  bool launched_ = false;
+};
 
 template <typename Rule>
 absl::Status LaunchPass(Stream& stream, const Pass<Rule>& pass) {
-  if (pass.matrix.layout != nullptr) return LaunchTiles(stream, pass, 0).status();
+  if (pass.matrix.layout != nullptr) return BundlePass<Rule>(stream, pass).Launch();
   PassInOneBlock<<<pass.systems.count, kPortableThreads, 0, Handle(stream)>>>(pass);
   return LaunchStatus();
 }
 
 template <typename Rule>
 absl::Status LaunchSummingPass(Stream& stream, const SummingPass<Rule>& kernel) {
-  using Total = typename Rule::Total;
-  if (kernel.pass.matrix.layout == nullptr) return LaunchPortable(stream, kernel);
-  ASSIGN_OR_RETURN(const TileLaunch launch, LaunchTiles(stream, kernel.pass, sizeof(Total)));
+  const auto* table = static_cast<const BundleTable*>(kernel.pass.matrix.layout);
+  if (table == nullptr) return LaunchPortable(stream, kernel);
+  BundlePass<Rule> pass(stream, kernel.pass);
+  RETURN_IF_ERROR(pass.Launch());
   SumPartials<<<kernel.extent.systems, kPortableThreads, 0, Handle(stream)>>>(
-      kernel, launch.tile_count, static_cast<const Total*>(launch.totals));
+      kernel, table->count, static_cast<const typename Rule::Total*>(pass.totals()));
   return LaunchStatus();
 }
 

@@ -13,7 +13,7 @@ void AddSparse(Registry& registry) {
   AddPortable(registry, MatrixVectorKernels{});
   AddScansAndSort(registry);
   AddColouring(registry);
-  AddMatrixTiles(registry);
+  AddMatrixBundles(registry);
   AddMatrixPasses(registry);
   AddSmallMatrixSolves(registry);
 }

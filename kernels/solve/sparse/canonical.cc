@@ -86,7 +86,7 @@ absl::Status SortEntries(Stream& stream, const Csr& csr, int32_t* order) {
   stream.Launch(CountUp{csr.each_entry(), order});
   stream.Copy(csr.columns, keys, csr.entries * int64_t{sizeof(int32_t)});
   stream.Launch(sort);
-  stream.Launch(LookUpRows{csr.each_entry(), csr.rows, order, keys});
+  stream.Launch(LookUp{csr.each_entry(), csr.rows, order, keys});
   stream.Launch(sort);
   return stream.Wait();
 }

@@ -25,6 +25,11 @@ struct Csr {
   FieldView values;
   const double* diagonal;
 
+  // How many entries a row of a canonical matrix has beside the diagonal.
+  HR_PORTABLE int32_t Links(int64_t row) const {
+    return offsets[row + 1] - offsets[row] - (diagonal[row] != 0 ? 1 : 0);
+  }
+
   HR_PORTABLE Extent each_row() const { return {.columns = size}; }
   HR_PORTABLE Extent each_entry() const { return {.columns = entries}; }
 };
@@ -112,16 +117,6 @@ struct InspectEntries {
   HR_PORTABLE void Finish(int64_t /*system*/, const Total& total) const { *findings = total; }
 };
 
-// keys[i] = the row of entry order[i].
-struct LookUpRows {
-  Extent extent;
-  const int32_t* rows;
-  const int32_t* order;
-  int32_t* keys;
-
-  HR_PORTABLE void operator()(Cell cell) const { keys[cell.x] = rows[order[cell.x]]; }
-};
-
 // A matrix's entries, taken by row and then by column.
 struct SortedEntries {
   Csr csr;
@@ -171,7 +166,7 @@ struct PackSurvivors {
   }
 };
 
-using CanonicalKernels = KernelList<CountUp, FindStarts, InspectOffsets, InspectEntries, LookUpRows,
+using CanonicalKernels = KernelList<CountUp, FindStarts, InspectOffsets, InspectEntries, LookUp,
                                     FlagSurvivors, PackSurvivors>;
 
 }  // namespace headrace

@@ -57,16 +57,18 @@ struct CgDirection {
     double last_s;  // Times beta.
   };
 
-  CgVectors v;
+  const SystemState* states;
+  const double* y;
+  double* s;
+  double* x;  // p
 
   HR_PORTABLE Own Fetch(Place at) const {
-    return {v.y[at.flat], v.systems.states[at.system].beta * v.s[at.flat]};
+    return {y[at.flat], states[at.system].beta * s[at.flat]};
   }
-  HR_PORTABLE Terms Term(double value, int64_t column) const { return {{value * v.p[column]}}; }
-  HR_PORTABLE void Settle(int64_t row, double diagonal, Own own, Terms sums) const {
-    const double s = diagonal * own.y + own.last_s;
-    v.s[row] = s;
-    v.p[row] = (s - sums[0]) / diagonal;
+  HR_PORTABLE double Settle(int64_t row, double diagonal, Own own, Terms sums) const {
+    const double next_s = diagonal * own.y + own.last_s;
+    s[row] = next_s;
+    return (next_s - sums[0]) / diagonal;
   }
 };
 
@@ -75,16 +77,19 @@ struct CgProduct {
   using Terms = RowSums<double, 2>;
   static constexpr Part kPart = Part::kLower;
 
-  CgVectors v;
+  const double* s;
+  const double* companion;  // p
+  double* q;
+  double* x;  // w
 
-  HR_PORTABLE double Fetch(Place at) const { return v.s[at.flat]; }
-  HR_PORTABLE Terms Term(double value, int64_t column) const {
-    return {{value * v.p[column], value * v.w[column]}};
+  HR_PORTABLE double Fetch(Place at) const { return s[at.flat]; }
+  HR_PORTABLE Terms Term(double value, double w, double p) const {
+    return {{value * w, value * p}};
   }
-  HR_PORTABLE void Settle(int64_t row, double diagonal, double s, Terms sums) const {
-    const double q = s + sums[0];
-    v.q[row] = q;
-    v.w[row] = (q - sums[1]) / diagonal;
+  HR_PORTABLE double Settle(int64_t row, double diagonal, double own_s, Terms sums) const {
+    const double own_q = own_s + sums[1];
+    q[row] = own_q;
+    return (own_q - sums[0]) / diagonal;
   }
 };
 
@@ -154,8 +159,8 @@ struct CgSteps {
   template <typename Team, typename A>
   HR_PORTABLE void Step(Team& team, const A& a, const Verdict& verdict) const {
     const CgVectors all = For(equations.systems);
-    a.Run(team, all.systems, Walk::kBackward, CgDirection{all});
-    a.Run(team, all.systems, Walk::kForward, CgProduct{all});
+    a.Run(team, all.systems, Walk::kBackward, CgDirection{all.systems.states, y, s, p});
+    a.Run(team, all.systems, Walk::kForward, CgProduct{s, p, q, w});
     team.Launch(CgAlpha{all});
     team.Launch(CgStep{all, verdict});
   }

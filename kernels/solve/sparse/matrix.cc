@@ -120,9 +120,8 @@ class MatrixPlan : public OperatorPlan {
     const int64_t entries = options_.values.array->elements();
     const bool sweeping = use.method == Method::kGaussSeidel;
     const int64_t vectors = sweeping ? 1 : 6;
-    // A pass takes scratch for each tile, of which there may be one a row and one every 256
-    // entries.
-    const int64_t pass_bytes = 48 * (options_.rows + entries / 256);
+    // The GPU's scratch for a pass, where each row and every 256 entries make a bundle.
+    const int64_t pass_bytes = 56 * (options_.rows + entries / 256);
     return {.variant = use.ordering == Ordering::kNatural ? 1 : 0,
             .setup_bytes =
                 kSetupBytes + kSetupBytesPerEntry * entries + kSetupBytesPerRow * options_.rows,

@@ -5,14 +5,20 @@
 //   struct Rule {
 //     using Terms = RowSums<double, 1>;
 //     static constexpr Part kPart = Part::kBoth;
-//     Own Fetch(Place at) const;                     // What no other row of the pass writes.
-//     Terms Term(Real value, int64_t column) const;  // One entry's share.
-//     void Settle(int64_t row, Real diagonal, Own own, Terms sums) const;
+//     Real* x;                    // What the entries are multiplied by.
+//     Own Fetch(Place at) const;  // What else the row needs, which no other row writes.
+//     Result Settle(int64_t row, Real diagonal, Own own, Terms sums) const;
 //   };
 //
-// Rows and columns count over all systems. A rule that has a Total, as a portable reduction does,
-// returns its row's share from Settle and gets the sum in Finish; its pass must go in any order.
+// A rule that solves returns the row's new x from Settle, and its pass goes forward or backward.
+// Any other pass goes in any order; if its rule has a Total, as a portable reduction does, Settle
+// returns the row's share and Finish gets the sum.
+//
+// A rule with two sums says what an entry adds to them, in `Terms Term(value, x, companion)`. The
+// last is from the vector `companion`, if the rule has one.
 #pragma once
+
+#include <type_traits>
 
 #include "kernels/solve/iteration.h"
 #include "kernels/solve/sparse/split_matrix.h"
@@ -41,6 +47,9 @@ struct Place {
 // The order in which a pass takes the groups.
 enum class Walk : uint8_t { kForward, kBackward, kAny };
 
+template <typename Rule>
+concept Solving = !std::is_const_v<std::remove_pointer_t<decltype(Rule::x)>>;
+
 // Each back end supplies the loops.
 template <typename Rule>
 struct Pass {
@@ -65,28 +74,59 @@ struct Pass {
     return {matrix.group_starts[group], matrix.group_starts[group + 1]};
   }
 
-  // Does one row, entry by entry.
-  HR_PORTABLE auto Visit(int64_t system, int32_t row) const {
-    const int64_t first = system * matrix.size;
-    const auto own = rule.Fetch({system, first + row});
-    const Terms sums = matrix.values != nullptr ? Sum(matrix.values, first, row)
-                                                : Sum(matrix.narrow_values, first, row);
-    return rule.Settle(first + row, static_cast<Real>(matrix.diagonal[row]), own, sums);
+  HR_PORTABLE Real CompanionAt(int64_t column) const {
+    if constexpr (requires { rule.companion; }) {
+      return rule.companion[column];
+    } else {
+      return 0;
+    }
   }
 
- private:
-  template <typename Value>
-  HR_PORTABLE Terms Sum(const Value* values, int64_t first, int32_t row) const {
-    const auto over = [&](const int32_t* offsets) {
+  HR_PORTABLE Terms Term(Real value, Real x, Real companion) const {
+    if constexpr (Terms::kCount == 1) {
+      return {{value * x}};
+    } else {
+      return rule.Term(value, x, companion);
+    }
+  }
+
+  // Ends a row, given its sums. Returns its share of the Total, if there is one.
+  template <typename Own>
+  HR_PORTABLE auto Settle(int64_t row, Real diagonal, const Own& own, const Terms& sums) const {
+    if constexpr (Solving<Rule>) {
+      rule.x[row] = rule.Settle(row, diagonal, own, sums);
+    } else {
+      return rule.Settle(row, diagonal, own, sums);
+    }
+  }
+
+  // Does one row. `sum(begin, end)` adds up the terms of those entries.
+  template <typename Sum>
+  HR_PORTABLE auto Visit(int64_t system, int32_t row, Sum sum) const {
+    const int64_t flat = system * matrix.size + row;
+    const auto own = rule.Fetch({system, flat});
+    const auto diagonal = static_cast<Real>(matrix.diagonal[row]);
+    const int32_t* const offsets = Rule::kPart == Part::kUpper ? matrix.upper : matrix.lower;
+    Terms sums = sum(offsets[row], offsets[row + 1]);
+    if constexpr (Rule::kPart == Part::kBoth) sums += sum(matrix.upper[row], matrix.upper[row + 1]);
+    return Settle(flat, diagonal, own, sums);
+  }
+
+  // The same, entry by entry.
+  HR_PORTABLE auto Visit(int64_t system, int32_t row) const {
+    const int64_t first = system * matrix.size;
+    const auto over = [&](const auto* values, int32_t begin, int32_t end) {
       Terms sums = {};
-      for (int32_t i = offsets[row], end = offsets[row + 1]; i < end; ++i) {
-        sums += rule.Term(static_cast<Real>(values[i]), first + matrix.columns[i]);
+      for (int32_t i = begin; i < end; ++i) {
+        const int64_t column = first + matrix.columns[i];
+        sums += Term(static_cast<Real>(values[i]), rule.x[column], CompanionAt(column));
       }
       return sums;
     };
-    Terms sums = over(Rule::kPart == Part::kUpper ? matrix.upper : matrix.lower);
-    if constexpr (Rule::kPart == Part::kBoth) sums += over(matrix.upper);
-    return sums;
+    return Visit(system, row, [&](int32_t begin, int32_t end) {
+      return matrix.values != nullptr ? over(matrix.values, begin, end)
+                                      : over(matrix.narrow_values, begin, end);
+    });
   }
 };
 

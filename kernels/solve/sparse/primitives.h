@@ -38,6 +38,16 @@ struct CountUp {
   HR_PORTABLE void operator()(Cell cell) const { values[cell.x] = static_cast<int32_t>(cell.x); }
 };
 
+// values[i] = table[indices[i]].
+struct LookUp {
+  Extent extent;
+  const int32_t* table;
+  const int32_t* indices;
+  int32_t* values;
+
+  HR_PORTABLE void operator()(Cell cell) const { values[cell.x] = table[indices[cell.x]]; }
+};
+
 // The first position at which something holds, as a reduction's total.
 class First {
  public:

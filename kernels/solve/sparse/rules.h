@@ -15,7 +15,6 @@ struct Multiply {
   T* y;
 
   HR_PORTABLE T Fetch(Place at) const { return x[at.flat]; }
-  HR_PORTABLE Terms Term(T value, int64_t column) const { return {{value * x[column]}}; }
   HR_PORTABLE void Settle(int64_t row, T diagonal, T own, Terms sums) const {
     y[row] = diagonal * own + sums[0];
   }
@@ -37,38 +36,35 @@ struct Relax {
   T* x;
 
   HR_PORTABLE Own Fetch(Place at) const { return {b[at.flat], omega == 1 ? 0 : x[at.flat]}; }
-  HR_PORTABLE Terms Term(T value, int64_t column) const { return {{value * x[column]}}; }
-  HR_PORTABLE void Settle(int64_t row, T diagonal, Own own, Terms sums) const {
-    x[row] = own.x + omega * ((own.b - sums[0]) / diagonal - own.x);
+  HR_PORTABLE T Settle(int64_t /*row*/, T diagonal, Own own, Terms sums) const {
+    return own.x + omega * ((own.b - sums[0]) / diagonal - own.x);
   }
 };
 
-// Going forward, y = (D + L)^-1 r.
+// Going forward, x = (D + L)^-1 r.
 struct SolveLower {
   using Terms = RowSums<double, 1>;
   static constexpr Part kPart = Part::kLower;
 
   const double* r;
-  double* y;
+  double* x;
 
   HR_PORTABLE double Fetch(Place at) const { return r[at.flat]; }
-  HR_PORTABLE Terms Term(double value, int64_t column) const { return {{value * y[column]}}; }
-  HR_PORTABLE void Settle(int64_t row, double diagonal, double own, Terms sums) const {
-    y[row] = (own - sums[0]) / diagonal;
+  HR_PORTABLE double Settle(int64_t /*row*/, double diagonal, double own, Terms sums) const {
+    return (own - sums[0]) / diagonal;
   }
 };
 
-// Going backward, replaces y by (D + U)^-1 D y.
+// Going backward, replaces x by (D + U)^-1 D x.
 struct SolveUpper {
   using Terms = RowSums<double, 1>;
   static constexpr Part kPart = Part::kUpper;
 
-  double* y;
+  double* x;
 
-  HR_PORTABLE double Fetch(Place at) const { return y[at.flat]; }
-  HR_PORTABLE Terms Term(double value, int64_t column) const { return {{value * y[column]}}; }
-  HR_PORTABLE void Settle(int64_t row, double diagonal, double own, Terms sums) const {
-    y[row] = own - sums[0] / diagonal;
+  HR_PORTABLE double Fetch(Place at) const { return x[at.flat]; }
+  HR_PORTABLE double Settle(int64_t /*row*/, double diagonal, double own, Terms sums) const {
+    return own - sums[0] / diagonal;
   }
 };
 
@@ -90,9 +86,8 @@ struct JudgeRows {
   Verdict verdict;
 
   HR_PORTABLE Own Fetch(Place at) const { return {b[at.flat], x[at.flat]}; }
-  HR_PORTABLE Terms Term(double value, int64_t column) const {
-    const double product = value * x[column];
-    return {{product, fabs(product)}};
+  HR_PORTABLE Terms Term(double value, double at_column, double /*companion*/) const {
+    return {{value * at_column, fabs(value * at_column)}};
   }
   HR_PORTABLE Total Settle(int64_t row, double diagonal, Own own, Terms sums) const {
     const double residual = own.b - (diagonal * own.x + sums[0]);

@@ -5,16 +5,20 @@
 namespace headrace {
 namespace {
 
-// Sorts the rows by group, which uses up `groups`.
-absl::Status OrderRows(Stream& stream, const Csr& csr, int32_t* groups, Split& split) {
+// Sorts the rows by group, and within it by length.
+absl::Status OrderRows(Stream& stream, const Csr& csr, const int32_t* groups, Split& split) {
   const int32_t count = split.matrix.groups;
   Arrays scratch;
+  ASSIGN_OR_RETURN(auto* const keys, scratch.Add<int32_t>(stream, csr.size));
   ASSIGN_OR_RETURN(auto* const spare, scratch.Add<int32_t>(stream, int64_t{2} * csr.size));
   ASSIGN_OR_RETURN(auto* const order, split.memory.Add<int32_t>(stream, csr.size));
   ASSIGN_OR_RETURN(auto* const starts, split.memory.Add<int32_t>(stream, count + 1));
   stream.Launch(CountUp{csr.each_row(), order});
-  stream.Launch(SortPairs{csr.size, count, groups, order, spare});
-  stream.Launch(FindStarts{{.columns = count + 1}, groups, csr.size, starts});
+  stream.Launch(ClassifyRows{csr.each_row(), csr, keys});
+  stream.Launch(SortPairs{csr.size, kLengthClasses, keys, order, spare});
+  stream.Launch(LookUp{csr.each_row(), groups, order, keys});
+  stream.Launch(SortPairs{csr.size, count, keys, order, spare});
+  stream.Launch(FindStarts{{.columns = count + 1}, keys, csr.size, starts});
   split.order = order;
   split.matrix.group_starts = starts;
   return absl::OkStatus();

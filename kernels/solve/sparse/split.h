@@ -30,6 +30,14 @@ struct FlagLower {
   }
 };
 
+struct ClassifyRows {
+  Extent extent;
+  Csr csr;
+  int32_t* classes;
+
+  HR_PORTABLE void operator()(Cell cell) const { classes[cell.x] = LengthClass(csr.Links(cell.x)); }
+};
+
 // For each new row: notes its place, and writes its diagonal and its lengths in L and in U.
 struct PlaceRows {
   Extent extent;
@@ -48,7 +56,7 @@ struct PlaceRows {
     places[row] = static_cast<int32_t>(cell.x);
     diagonal[cell.x] = csr.diagonal[row];
     lengths[cell.x] = lower;
-    lengths[csr.size + cell.x] = end - begin - lower - (csr.diagonal[row] != 0 ? 1 : 0);
+    lengths[csr.size + cell.x] = csr.Links(row) - lower;
   }
 };
 
@@ -82,6 +90,6 @@ struct PlaceEntries {
   }
 };
 
-using SplitKernels = KernelList<FlagLower, PlaceRows, PlaceEntries>;
+using SplitKernels = KernelList<FlagLower, ClassifyRows, PlaceRows, PlaceEntries>;
 
 }  // namespace headrace

@@ -11,8 +11,19 @@ namespace headrace {
 // Which entries beside the diagonal a pass reads.
 enum class Part : uint8_t { kLower, kUpper, kBoth };
 
+// Rows of one class have about as many entries beside the diagonal: up to 8 << class, or in the
+// last class any number.
+inline constexpr int kLengthClasses = 8;
+
+HR_PORTABLE inline int LengthClass(int32_t length) {
+  int length_class = 0;
+  while (length_class + 1 < kLengthClasses && length > 8 << length_class) ++length_class;
+  return length_class;
+}
+
 // L + D + U, with rows and columns renumbered so that each group of rows lies together. L holds the
-// links to earlier groups and U those to later ones; there are none within a group.
+// links to earlier groups and U those to later ones; there are none within a group, whose rows go
+// by LengthClass.
 struct SplitMatrix {
   int32_t size;
   int32_t groups;
@@ -22,11 +33,11 @@ struct SplitMatrix {
   // Row offsets, for L and for U, into the same columns and values.
   const int32_t* lower;
   const int32_t* upper;
-  const int32_t* columns;
+  int32_t* columns;
 
   // One of these is null. float32 is used only where it loses nothing, and saves a third of a pass.
-  const double* values;
-  const float* narrow_values;
+  double* values;
+  float* narrow_values;
 
   const void* layout;  // What the back end's LayOutMatrix made; null for a small matrix.
 };
@@ -37,7 +48,8 @@ struct MatrixLayout {
   int64_t bytes = 0;
 };
 
-// A back end that wants such tables adds this to its registry. It may wait for the stream.
+// A back end that wants such tables adds this to its registry. It may wait for the stream, and
+// rearrange the entries, which then only its own passes can read.
 using LayOutMatrix = std::function<absl::StatusOr<MatrixLayout>(Stream&, const SplitMatrix&)>;
 
 }  // namespace headrace

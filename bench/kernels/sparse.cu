@@ -1,0 +1,166 @@
+// Gauss-Seidel on the 27-point matrix, against cuSPARSE's triangular solve and product.
+#include <cusparse.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "bench/kernels/harness.h"
+#include "kernels/cuda/runtime.h"
+#include "kernels/solve/plan.h"
+#include "kernels/solve/sparse/matrix.h"
+
+namespace headrace::bench {
+namespace {
+
+constexpr int kSide = 128;
+constexpr int kRows = kSide * kSide * kSide;
+constexpr int kSweeps = 20;
+
+struct DeviceCsr {
+  int64_t entries;
+  Buffer offsets;
+  Buffer columns;
+  Buffer values;
+};
+
+template <typename T>
+Buffer Upload(Stream& stream, const std::vector<T>& elements) {
+  const absl::string_view bytes(reinterpret_cast<const char*>(elements.data()),
+                                elements.size() * sizeof(T));
+  const Buffer buffer = Must(stream.Upload(absl::MakeCordFromExternal(bytes, [] {})));
+  Check(stream.Wait());
+  return buffer;
+}
+
+// `scale` times the matrix, with cell `cells[i]` as row i; or only its lower triangle.
+DeviceCsr Cube(Stream& stream, const std::vector<int>& cells, double scale, bool lower_only) {
+  std::vector<int> row_of(kRows);
+  for (int row = 0; row < kRows; ++row) row_of[cells[row]] = row;
+  std::vector<int> offsets = {0};
+  std::vector<int> columns;
+  std::vector<double> values;
+  columns.reserve(size_t{27} * kRows);
+  values.reserve(columns.capacity());
+  for (int row = 0; row < kRows; ++row) {
+    for (int k = 0; k < 27; ++k) {
+      const int x = cells[row] % kSide + k % 3 - 1;
+      const int y = cells[row] / kSide % kSide + k / 3 % 3 - 1;
+      const int z = cells[row] / kSide / kSide + k / 9 - 1;
+      if (std::min({x, y, z}) < 0 || std::max({x, y, z}) >= kSide) continue;
+      const int column = row_of[(z * kSide + y) * kSide + x];
+      if (!lower_only || column <= row) columns.push_back(column);
+    }
+    std::sort(columns.begin() + offsets.back(), columns.end());
+    for (size_t i = offsets.back(); i < columns.size(); ++i) {
+      values.push_back(scale * (columns[i] == row ? 26 : -1));
+    }
+    offsets.push_back(static_cast<int>(columns.size()));
+  }
+  return {offsets.back(), Upload(stream, offsets), Upload(stream, columns), Upload(stream, values)};
+}
+
+std::vector<int> Cells(Ordering ordering) {
+  std::vector<int> cells(kRows);
+  std::iota(cells.begin(), cells.end(), 0);
+  if (ordering == Ordering::kNatural) return cells;
+  std::ranges::stable_sort(cells, {}, [](int cell) {
+    return cell % 2 + cell / kSide % 2 * 2 + cell / kSide / kSide % 2 * 4;
+  });
+  return cells;
+}
+
+void CheckSparse(cusparseStatus_t status) {
+  if (status != CUSPARSE_STATUS_SUCCESS) Check(absl::InternalError(cusparseGetErrorString(status)));
+}
+
+struct Times {
+  double analysis;
+  double sweep;
+};
+
+// A sweep is a solve with the lower triangle and a product with the other, which is as large. The
+// peer is handed its colours, and its triangle, for nothing.
+Times TimeCusparse(Stream& stream, Ordering ordering, const Buffer& b) {
+  const DeviceCsr lower = Cube(stream, Cells(ordering), 1, /*lower_only=*/true);
+  const Buffer x = Must(stream.Allocate(b.size()));
+  cusparseHandle_t handle = nullptr;
+  cusparseSpMatDescr_t a = nullptr;
+  cusparseDnVecDescr_t from = nullptr;
+  cusparseDnVecDescr_t to = nullptr;
+  cusparseSpSVDescr_t plan = nullptr;
+  CheckSparse(cusparseCreate(&handle));
+  CheckSparse(cusparseSetStream(handle, cuda::Handle(stream)));
+  CheckSparse(cusparseCreateCsr(&a, kRows, kRows, lower.entries, lower.offsets.data(),
+                                lower.columns.data(), lower.values.data(), CUSPARSE_INDEX_32I,
+                                CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
+  CheckSparse(cusparseCreateDnVec(&from, kRows, b.data(), CUDA_R_64F));
+  CheckSparse(cusparseCreateDnVec(&to, kRows, x.data(), CUDA_R_64F));
+  CheckSparse(cusparseSpSV_createDescr(&plan));
+
+  const double one = 1;
+  const double zero = 0;
+  const auto solving = [&](auto function, auto... rest) {
+    CheckSparse(function(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, a, from, to, CUDA_R_64F,
+                         CUSPARSE_SPSV_ALG_DEFAULT, plan, rest...));
+  };
+  const auto multiplying = [&](auto function, auto* last) {
+    CheckSparse(function(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, a, from, &zero, to,
+                         CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT, last));
+  };
+  size_t bytes = 0;
+  solving(cusparseSpSV_bufferSize, &bytes);
+  const Buffer solve_scratch = Must(stream.Allocate(static_cast<int64_t>(bytes)));
+  multiplying(cusparseSpMV_bufferSize, &bytes);
+  const Buffer product_scratch = Must(stream.Allocate(static_cast<int64_t>(bytes)));
+  const Times times = {
+      .analysis = Seconds(stream, [&] { solving(cusparseSpSV_analysis, solve_scratch.data()); }),
+      .sweep = Seconds(stream, [&] {
+        multiplying(cusparseSpMV, product_scratch.data());
+        solving(cusparseSpSV_solve);
+      })};
+  cusparseSpSV_destroyDescr(plan);
+  cusparseDestroyDnVec(to);
+  cusparseDestroyDnVec(from);
+  cusparseDestroySpMat(a);
+  cusparseDestroy(handle);
+  return times;
+}
+
+// Sweeps include their share of taking b into the matrix's order, and x out of it.
+Times TimeOurs(Stream& stream, const DeviceCsr& a, Ordering ordering, const Buffer& b) {
+  const auto field = [](DType dtype, int64_t size, int input) {
+    return Field{.array = Must(TensorType::Make(dtype, {size})), .input = input};
+  };
+  const auto matrix =
+      Must(PlanMatrix({kRows, kRows, field(DType::kInt32, kRows + 1, 0),
+                       field(DType::kInt32, a.entries, 1), field(DType::kFloat64, a.entries, 2)}));
+  const std::vector<Buffer> inputs = {a.offsets, a.columns, a.values, b};
+  const auto plan =
+      Must(PlanSolve({.a = {matrix, std::make_shared<SetupCache>()},
+                      .b = field(DType::kFloat64, kRows, 3),
+                      .options = {.sweeps = kSweeps, .relaxation = {.ordering = ordering}}}));
+  return {.analysis =
+              Seconds(stream, [&] { Must(matrix->Build(stream, inputs, {.ordering = ordering})); }),
+          .sweep = TimePlan(stream, *plan, inputs).seconds / kSweeps};
+}
+
+}  // namespace
+
+void Sparse(Stream& stream) {
+  const Buffer b = RandomReals(stream, Must(TensorType::Make(DType::kFloat64, {kRows})), 1);
+  // Whole numbers are kept as float32, so the matrix is also timed with values that cannot be.
+  const DeviceCsr whole = Cube(stream, Cells(Ordering::kNatural), 1, /*lower_only=*/false);
+  const DeviceCsr tenths = Cube(stream, Cells(Ordering::kNatural), 0.1, /*lower_only=*/false);
+  for (const Ordering ordering : {Ordering::kMulticolor, Ordering::kNatural}) {
+    const std::string name = ordering == Ordering::kNatural ? "natural" : "multicolor";
+    const Times theirs = TimeCusparse(stream, ordering, b);
+    const Times ours = TimeOurs(stream, whole, ordering, b);
+    Report("27-point 128^3, " + name, "sweeps/s", 1 / ours.sweep, "cuSPARSE", 1 / theirs.sweep);
+    Report("27-point 128^3 in tenths, " + name, "sweeps/s",
+           1 / TimeOurs(stream, tenths, ordering, b).sweep, "cuSPARSE", 1 / theirs.sweep);
+    Report("27-point 128^3, " + name, "analyses/s", 1 / ours.analysis, "cuSPARSE, one triangle",
+           1 / theirs.analysis);
+  }
+}
+
+}  // namespace headrace::bench

@@ -1,0 +1,84 @@
+// A pass over rows that do not depend on each other, with a warp for each bundle.
+//
+// It reads 12 bytes an entry, or 8 with narrow values, once for kSystems systems. Neighbouring
+// lanes have neighbouring rows, so on a mesh their gathers are coalesced too.
+#pragma once
+
+#include "kernels/cuda/sparse/bundle_work.cuh"
+
+namespace headrace::cuda {
+
+inline constexpr int kWideEntries = 8;
+
+// The total of a row in pieces goes in the place of the first.
+template <typename Total>
+__device__ void LeaveTotal(Total total, const BundleLaunch& launch, const Bundle& bundle,
+                           int64_t system, int32_t index, bool complete) {
+  AddOverLanes(total, kWarpLanes);
+  if (Lane() != 0) return;
+  Total* const own = static_cast<Total*>(launch.totals) + system * launch.bundle_count + index;
+  if (bundle.piece > 0) *own = {};
+  if (complete) own[-bundle.piece] = total;
+}
+
+// blockIdx.y counts kSystems at a time from `first_system`.
+template <typename Rule, int kSystems>
+__global__ void __launch_bounds__(kPassWarps* kWarpLanes, kSystems == 1 ? 8 : 4)
+    WidePass(const __grid_constant__ Pass<Rule> pass, const __grid_constant__ BundleLaunch launch,
+             int64_t first_system) {
+  using Real = typename Pass<Rule>::Real;
+  const SplitMatrix& matrix = pass.matrix;
+  const auto turn = static_cast<int32_t>(blockIdx.x * kPassWarps + threadIdx.y);
+  if (turn >= launch.run.count) return;
+  const int32_t index = launch.run.first + launch.run.count - 1 - turn;  // Long rows first.
+  const Bundle bundle = launch.bundles[index];
+
+  first_system += blockIdx.y * kSystems;
+  unsigned running = 0;
+#pragma unroll
+  for (int s = 0; s < kSystems; ++s) {
+    if (first_system + s < pass.systems.count && !pass.systems.Skips(first_system + s)) {
+      running |= 1U << s;
+    }
+  }
+  if (running == 0) return;
+  const auto for_each_system = [&](auto visit) {
+#pragma unroll
+    for (int s = 0; s < kSystems; ++s) {
+      if (kSystems == 1 || (running >> s & 1) != 0) visit(s, (first_system + s) * matrix.size);
+    }
+  };
+
+  const Seat seat(bundle);
+  const auto diagonal = static_cast<Real>(__ldg(matrix.diagonal + seat.row));
+  Strand strand(bundle, seat, Rule::kPart == Part::kUpper ? matrix.upper : matrix.lower);
+  Strand upper = Rule::kPart == Part::kBoth ? Strand(bundle, seat, matrix.upper) : strand;
+  AwaitLaunchAhead();
+
+  decltype(pass.rule.Fetch({})) own[kSystems];
+  typename Rule::Terms sums[kSystems] = {};
+  for_each_system([&](int s, int64_t first) {
+    own[s] = pass.rule.Fetch({first_system + s, first + seat.row});
+  });
+#pragma unroll 1
+  for (int part = 0; part < (Rule::kPart == Part::kBoth ? 2 : 1); ++part, strand = upper) {
+    while (strand.More()) {
+      const Entries<Real, kWideEntries> entries(matrix, strand);
+      for_each_system([&](int s, int64_t first) { entries.AddTo(sums[s], pass, first); });
+    }
+  }
+
+  for_each_system([&](int s, int64_t first) {
+    const bool complete = CompleteRows(sums[s], launch, bundle, first_system + s, index);
+    const bool settles = complete && seat.taken && seat.lane == 0;
+    if constexpr (Reduction<Rule>) {
+      typename Rule::Total total = {};
+      if (settles) total = pass.Settle(first + seat.row, diagonal, own[s], sums[s]);
+      LeaveTotal(total, launch, bundle, first_system + s, index, complete);
+    } else if (settles) {
+      pass.Settle(first + seat.row, diagonal, own[s], sums[s]);
+    }
+  });
+}
+
+}  // namespace headrace::cuda
