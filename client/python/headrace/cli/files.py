@@ -3,9 +3,7 @@
 import bz2
 import contextlib
 import gzip
-import io
 import os
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,11 +12,9 @@ import numpy as np
 
 from headrace._arrays import Array
 from headrace._inputs import is_sparse
+from headrace.cli import matrix_market
 
 _COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
-_COMMENTS = re.compile(rb"(?:[ \t]*(?:%[^\n]*)?\r?\n)*")
-# SciPy reads a number up to its first strange character, so "1,5" and "1D+03" would become 1.
-_NUMBER_CHARACTERS = b"0123456789+-.eE \t\r\n" + b"naifNAIFtyTY"
 
 
 class FileError(Exception):
@@ -47,7 +43,8 @@ def read(path: Path) -> Any:
             import scipy.sparse
 
             return scipy.sparse.load_npz(path)
-        return _read_matrix_market(path)
+        with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
+            return matrix_market.parse(file.read())
 
 
 def read_array(path: Path) -> Array:
@@ -63,24 +60,6 @@ def read_matrix(path: Path) -> Any:
         if value.ndim != 2:
             raise ValueError(f"it holds an array of shape {value.shape}, not a matrix")
         return scipy.sparse.csr_array(value)
-
-
-def _read_matrix_market(path: Path) -> Any:
-    import scipy.io
-
-    with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
-        text = file.read().removeprefix(b"\xef\xbb\xbf") + b"\n"
-    scipy.io.mminfo(io.BytesIO(text))  # Another kind of file is best told by its header.
-    start = comments.end() if (comments := _COMMENTS.match(text)) else 0
-    if strange := text[start:].translate(None, _NUMBER_CHARACTERS):
-        at = text.index(strange[:1], start)
-        line = text[text.rfind(b"\n", 0, at) + 1 : text.index(b"\n", at)].strip()
-        number = text.count(b"\n", 0, at) + 1
-        raise ValueError(
-            f"line {number} is {line[:60].decode(errors='replace')!r}; "
-            "expected numbers such as -1.5e-3, between spaces"
-        )
-    return scipy.io.mmread(io.BytesIO(text))
 
 
 class Outputs:
