@@ -55,7 +55,7 @@ def test_few_iterations_on_every_kind_of_grid(gpu, shape, most):
         (1, 1),
         (1, 997),
         (997, 1),
-        (4097, 3),
+        (4097, 3), (513, 513),
         (2, 2),
         (1, 1, 1),
         (1, 31, 37),
@@ -64,7 +64,7 @@ def test_few_iterations_on_every_kind_of_grid(gpu, shape, most):
     ],
 )
 @pytest.mark.parametrize("boundary", ["dirichlet", "neumann", "periodic"])
-def test_few_iterations_on_thin_grids(gpu, shape, boundary):
+def test_few_iterations_on_grids_of_awkward_sizes(gpu, shape, boundary):
     grid, b = Grid(shape, boundary=boundary), noise(shape)
     if boundary != "dirichlet":
         b -= b.mean()
@@ -154,6 +154,12 @@ def test_a_large_region_around_obstacles_gets_zero_mean(gpu):
 
     regions, count = scipy.ndimage.label(fluid)
     assert np.abs(scipy.ndimage.mean(x, regions, range(count + 1))).max() < 1e-12
+
+
+def test_scattered_obstacles_cost_few_iterations(gpu):
+    grid = Grid((200, 200), boundary="neumann", conductivity=noise((200, 200), 1) < 1)
+
+    assert gpu.solve(grid, noise((200, 200)), project=True).iterations <= 15
 
 
 def test_float32_is_the_float64_solution_rounded(gpu):

@@ -60,7 +60,7 @@ struct WeighInterpolation {
       });
       collapsed[along_odd] += link;
     });
-    double total = row.ground > 0 ? row.ground : 0;
+    double total = 0;
     double sum = 0;
     for (int source = kFirst; source <= Opposite(kFirst); ++source) {
       if (source == kCentre || !(collapsed[source] > 0)) continue;
@@ -69,7 +69,13 @@ struct WeighInterpolation {
       Unrolled<0, kAxes>([&](int axis) { inward &= StepTo(source, axis) * StepTo(to, axis) <= 0; });
       if (inward) sum += collapsed[source] * column[to + source - kCentre];
     }
-    return total > 0 ? sum / total : 0;
+    const double ground = row.ground > 0 ? row.ground : 0;
+    if (total > 0) return sum / (total + ground);
+
+    // A cell with obstacles on both sides would act as a ground on every level below. So it goes
+    // with the coarse cell before it, as far as its other links outweigh its own ground.
+    const bool follows = StepTo(to, 0) >= 0 && StepTo(to, 1) >= 0 && StepTo(to, 2) >= 0;
+    return follows && row.inverse != 0 ? fmax(1 - ground * row.inverse, 0.0) : 0;
   }
 };
 
@@ -139,9 +145,10 @@ struct ProjectOperator {
   // of `own`, with its weight.
   template <typename Visit>
   HR_PORTABLE void ForEachParent(const Point& own, const Point& offset, const Visit& visit) const {
+    const Point centre = interpolation.FineOf(own);
     int between = 0;  // A bit for each axis on which the cell has two parents.
     Unrolled<0, kAxes>([&](int axis) {
-      const int at = stencil.lattice.Wrap(axis, 2 * own[axis], offset[axis] < 0 ? -1 : 1);
+      const int at = stencil.lattice.Wrap(axis, centre[axis], offset[axis] < 0 ? -1 : 1);
       if (interpolation.halved[axis] && offset[axis] % 2 != 0 && at % 2 == 1) between |= 1 << axis;
     });
     for (int stays = 0; stays <= between; ++stays) {

@@ -33,8 +33,12 @@ struct Interpolation {
     return neighbour == kCentre ? 1 : Plane(neighbour)[slot];
   }
 
+  // A seam leaves two coarse cells half as far apart as the rest. They are numbered 0 and 1, so
+  // that the next level closes that gap, which would otherwise get ever narrower.
   HR_PORTABLE Point FineOf(Point p) const {
-    Unrolled<0, kAxes>([&](int axis) { p.at[axis] <<= halved[axis] ? 1 : 0; });
+    Unrolled<0, kAxes>([&](int axis) {
+      if (halved[axis]) p.at[axis] = 2 * (fine.HasSeam(axis) ? coarse.Wrap(axis, p[axis], -1) : p[axis]);
+    });
     return p;
   }
 
