@@ -39,7 +39,9 @@ def sweeps(gpu: headrace.Connection) -> Iterator[Row]:
         ours = compute_ms(gpu, lambda: gpu.solve(grid, b, b, sweeps=count, keep=True), runs=5)
         theirs = peer_ms(lambda: compiled(u, tensor))
         millions, work = array.size / 1e6, f"sweeps {array.dtype} {array.shape}"
-        return Row(work, count * millions / ours, "torch.compile", millions / theirs, "G updates/s", target)
+        return Row(
+            work, count * millions / ours, "torch.compile", millions / theirs, "G updates/s", target
+        )
 
     for shape in (8192, 8192), (8191, 7001):
         array = noise(shape)
@@ -63,7 +65,9 @@ def poisson(gpu: headrace.Connection) -> Iterator[Row]:
     yield Row("Poisson 4000²", square[4000], "the time allowed", 8, target=1)
     yield Row("Poisson 8000²", square[8000], "64 times 1000²", 64 * square[1000], target=1)
     cube = (511, 511, 511)
-    yield Row("Poisson 511³", solve_ms(gpu, Grid(cube)), "CuPy dstn", sine_transform_ms(cube), target=1)
+    yield Row(
+        "Poisson 511³", solve_ms(gpu, Grid(cube)), "CuPy dstn", sine_transform_ms(cube), target=1
+    )
 
 
 def log_normal(gpu: headrace.Connection) -> Iterator[Row]:
@@ -93,7 +97,9 @@ def against_pyamg(gpu: headrace.Connection) -> Iterator[Row]:
     theirs = wall_ms(
         lambda: pyamg.ruge_stuben_solver(matrix).solve(b.ravel(), tol=1e-8, accel="cg"), runs=1
     )
-    yield Row("Poisson 1024², with set-up and transfers", ours, "PyAMG Ruge-Stüben", theirs, target=5)
+    yield Row(
+        "Poisson 1024², with set-up and transfers", ours, "PyAMG Ruge-Stüben", theirs, target=5
+    )
 
 
 def rows(gpu: headrace.Connection) -> Iterator[Row]:

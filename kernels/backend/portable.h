@@ -20,10 +20,8 @@
 // Either kind may add `HR_PORTABLE bool Skips(int64_t system) const`, to leave systems out; a
 // launch must not change the answer, except in Finish.
 //
-// Two more options are for speed. A kernel may do its reading in `Loaded Load(Cell) const`, and
-// take the result as a second argument of operator(). A GPU thread then has the loads of several
-// cells in flight at once; it may also load a cell and drop the result. And a kernel with much to
-// do for each cell may say `static constexpr bool kHeavy = true`, to get a thread for each.
+// A GPU thread takes several cells in turn. A kernel with much to do for each may say
+// `static constexpr bool kHeavy = true`, to get a thread for each.
 #pragma once
 
 #include <cstdint>
@@ -78,20 +76,7 @@ HR_PORTABLE bool Skips(const Kernel& kernel, int64_t system) {
 }
 
 template <typename Kernel>
-concept Loading = requires(const Kernel& kernel) { kernel.Load(Cell{}); };
-
-template <typename Kernel>
 concept Heavy = Kernel::kHeavy;
-
-// All of a kernel's work on one cell.
-template <typename Kernel>
-HR_PORTABLE auto RunCell(const Kernel& kernel, const Cell& cell) {
-  if constexpr (Loading<Kernel>) {
-    return kernel(cell, kernel.Load(cell));
-  } else {
-    return kernel(cell);
-  }
-}
 
 // A family of portable kernels, or of families, for a back end to add in one line.
 template <typename... Kernels>

@@ -61,7 +61,7 @@ void RunPortable(const Kernel& shared) {
                   if (Skips(kernel, piece / pieces.per_system())) continue;
                   pieces.ForEachRun(piece, [&](const Cell& first, int64_t count) {
 #pragma omp simd
-                    for (int64_t i = 0; i < count; ++i) RunCell(kernel, Along(first, i));
+                    for (int64_t i = 0; i < count; ++i) kernel(Along(first, i));
                   });
                 }
               });
@@ -79,8 +79,7 @@ void RunPortable(const Kernel& shared) {
                   if (Skips(kernel, piece / pieces.per_system())) continue;
                   Total total = {};
                   pieces.ForEachRun(piece, [&](const Cell& first, int64_t count) {
-                    for (int64_t i = 0; i < count; ++i)
-                      total = total + RunCell(kernel, Along(first, i));
+                    for (int64_t i = 0; i < count; ++i) total = total + kernel(Along(first, i));
                   });
                   totals[piece] = total;
                 }

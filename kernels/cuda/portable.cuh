@@ -15,7 +15,7 @@ namespace headrace::cuda {
 inline constexpr int kPortableThreads = 256;
 
 // Gives each block a rectangle of one system's lines and columns, as wide as the lines allow, and
-// each thread a few cells of it, whose loads can then overlap.
+// each thread a few cells of it.
 template <int kCellsPerThread>
 class Tiling {
  public:
@@ -35,37 +35,19 @@ class Tiling {
 
   __host__ __device__ int64_t per_system() const { return per_system_; }
 
-  // Runs `kernel` on this thread's cells of a tile. `run` is given each call to make.
-  template <typename Kernel, typename Run>
-  __device__ void ForEachCell(const Kernel& kernel, int system, int tile, const Run& run) const {
+  template <typename Visit>
+  __device__ void ForEachCell(int system, int tile, Visit visit) const {
     const int64_t first_x =
         int64_t{across_.Peel(tile)} * tile_columns_ + (threadIdx.x & ((1 << width_shift_) - 1));
     const int first_line = tile * tile_lines_ + static_cast<int>(threadIdx.x >> width_shift_);
-    const auto exists = [&](int i) {
-      return first_x + i * step_x_ < extent_.columns && first_line + i * step_line_ < lines_;
-    };
-    const auto cell = [&](int i) {
+#pragma unroll
+    for (int i = 0; i < kCellsPerThread; ++i) {
       const int64_t x = first_x + i * step_x_;
       int line = first_line + i * step_line_;
+      if (x >= extent_.columns || line >= lines_) break;
       const int64_t index = line * extent_.columns + x;
       const int y = rows_.Peel(line);
-      return Cell{system, line, y, x, index, system * cells_ + index};
-    };
-    if constexpr (Loading<Kernel>) {
-      if (!exists(0)) return;
-      decltype(kernel.Load(cell(0))) loaded[kCellsPerThread];
-#pragma unroll
-      for (int i = 0; i < kCellsPerThread; ++i) loaded[i] = kernel.Load(cell(exists(i) ? i : 0));
-#pragma unroll
-      for (int i = 0; i < kCellsPerThread; ++i) {
-        if (exists(i)) run([&] { return kernel(cell(i), loaded[i]); });
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < kCellsPerThread; ++i) {
-        if (!exists(i)) break;
-        run([&] { return kernel(cell(i)); });
-      }
+      visit(Cell{system, line, y, x, index, system * cells_ + index});
     }
   }
 
@@ -93,7 +75,7 @@ __global__ void __launch_bounds__(kPortableThreads)
   int system = static_cast<int>(blockIdx.x);
   const int tile = per_system.Peel(system);
   if (Skips(kernel, system)) return;
-  tiling.ForEachCell(kernel, system, tile, [](const auto& call) { call(); });
+  tiling.ForEachCell(system, tile, kernel);
 }
 
 // The sum of `mine` over the block, in thread 0.
@@ -114,7 +96,7 @@ __global__ void __launch_bounds__(kPortableThreads)
   if (Skips(kernel, system)) return;
   typename Kernel::Total total = {};
   for (int tile = block; tile < tiling.per_system(); tile += blocks.value()) {
-    tiling.ForEachCell(kernel, system, tile, [&](const auto& call) { total = total + call(); });
+    tiling.ForEachCell(system, tile, [&](const Cell& cell) { total = total + kernel(cell); });
   }
   total = SumOverBlock(total);
   if (threadIdx.x != 0) return;

@@ -73,7 +73,7 @@ struct Quad {
   float u[kQuad] = {};
 
   // A cell beyond a wall loads like the last one within, and stays 0.
-  __device__ Quad(const grid::Leg<Stencil>& leg, int system, Tile down, Tile across)
+  __device__ Quad(const grid::Leg<Stencil>& leg, int system, Tile down, Tile across, bool inner)
       : system(system) {
     const grid::Lattice& lattice = leg.stencil.lattice;
     const int at[] = {0, down.origin + static_cast<int>(threadIdx.y),
@@ -81,19 +81,19 @@ struct Quad {
     owned = down.Owns(at[1]) && across.Owns(at[2]);
     int fine[grid::kAxes][2] = {};
     bool within[grid::kAxes][2] = {};
-    coarse.at[0] = 0;
+    coarse = {.inner = {false, inner, inner}};
     Unrolled<1, grid::kAxes>([&](int axis) {
       const int size = leg.interpolation.coarse.size[axis];
       int i = at[axis];
-      if (lattice.periodic[axis]) i = (i % size + size) % size;
-      coarse.at[axis] = min(i, size - 1);
-      within[axis][0] = i < size;
-      within[axis][1] = 2 * i + 1 < lattice.size[axis];
+      if (!inner && lattice.periodic[axis]) i = (i % size + size) % size;
+      within[axis][0] = inner || i < size;
+      within[axis][1] = inner || 2 * i + 1 < lattice.size[axis];
+      coarse.at[axis] = within[axis][0] ? i : size - 1;
       fine[axis][0] = 2 * coarse[axis];
-      fine[axis][1] = min(2 * coarse[axis] + 1, lattice.size[axis] - 1);
+      fine[axis][1] = within[axis][1] ? fine[axis][0] + 1 : lattice.size[axis] - 1;
     });
     Unrolled<0, kQuad>([&](int i) {
-      const grid::Point p = {{0, fine[1][i / 2], fine[2][i % 2]}};
+      const grid::Point p = {{0, fine[1][i / 2], fine[2][i % 2]}, {false, inner, inner}};
       inside[i] = within[1][i / 2] && within[2][i % 2];
       index[i] = lattice.Index(p);
       b[i] = lattice.Of(system, leg.b)[index[i]];
@@ -109,7 +109,9 @@ struct Quad {
       const int colour = (direction == Direction::kForward ? step : ~step) & (kColours - 1);
       Unrolled<0, kQuad>([&](int i) {
         if ((Stencil::kStar ? (i / 2 + i) % 2 : i) != colour) return;
-        board.Own(i) = u[i] = (b[i] + Pull(rows[i], board.Around(i, u))) * rows[i].inverse;
+        constexpr float kOmega = grid::kSmoothingOmega<Stencil>;
+        const float balanced = (b[i] + Pull(rows[i], board.Around(i, u))) * rows[i].inverse;
+        board.Own(i) = u[i] = kOmega == 1 ? balanced : grid::OverRelax(u[i], balanced, kOmega);
       });
       __syncthreads();
     });
@@ -123,9 +125,9 @@ struct Quad {
 };
 
 template <typename Stencil>
-__device__ void Run(const grid::Descent<Stencil>& descent, Quad<Stencil>& quad) {
-  __shared__ Board iterate;
-  __shared__ Board residual;
+__device__ void Run(const grid::Descent<Stencil>& descent, Quad<Stencil> quad, Board* boards) {
+  Board& iterate = boards[0];
+  Board& residual = boards[1];
   const grid::Interpolation& interpolation = descent.leg.interpolation;
   quad.Smooth(iterate, Direction::kForward);
   quad.Store(interpolation.fine.Of(quad.system, descent.leg.smoothed));
@@ -139,8 +141,7 @@ __device__ void Run(const grid::Descent<Stencil>& descent, Quad<Stencil>& quad) 
 }
 
 template <typename Stencil>
-__device__ void Run(const grid::Ascent<Stencil>& ascent, Quad<Stencil>& quad) {
-  __shared__ Board iterate;
+__device__ void Run(const grid::Ascent<Stencil>& ascent, Quad<Stencil> quad, Board* boards) {
   const grid::Interpolation& interpolation = ascent.leg.interpolation;
   const float* const smoothed = interpolation.fine.Of(quad.system, ascent.leg.smoothed);
   Unrolled<0, kQuad>([&](int i) { quad.u[i] = smoothed[quad.index[i]]; });
@@ -149,13 +150,19 @@ __device__ void Run(const grid::Ascent<Stencil>& ascent, Quad<Stencil>& quad) {
                             const int i = 2 * StepTo(child, 1) + StepTo(child, 2);
                             quad.u[i] = quad.inside[i] ? quad.u[i] + share : 0;
                           });
-  quad.Smooth(iterate, Direction::kBackward);
+  quad.Smooth(boards[0], Direction::kBackward);
   quad.Store(interpolation.fine.Of(quad.system, ascent.x));
 }
 
+// A constant stencil takes so few registers that one tile can load while another sweeps.
 template <typename Kernel>
-__global__ void __launch_bounds__(kSide* kSide)
+constexpr int kTilesAtOnce =
+    std::is_same_v<decltype(Kernel::leg.stencil), grid::ConstantStencil<float, 2>> ? 2 : 1;
+
+template <typename Kernel>
+__global__ void __launch_bounds__(kSide* kSide, kTilesAtOnce<Kernel>)
     RunLeg(const __grid_constant__ Kernel kernel, const Tiles along_y, const Tiles along_x) {
+  __shared__ Board boards[2];
   int system = static_cast<int>(blockIdx.x);
   const Tile across = along_x.Peel(system);
   const Tile down = along_y.Peel(system);
@@ -163,8 +170,14 @@ __global__ void __launch_bounds__(kSide* kSide)
   // Lets the compiler drop the tests for axes that are not halved.
   const bool* const halved = kernel.leg.interpolation.halved;
   __builtin_assume(!halved[0] && halved[1] && halved[2]);
-  Quad quad(kernel.leg, system, down, across);
-  Run(kernel, quad);
+  // Most tiles touch no wall, and get code of their own that tests for none.
+  const int* const size = kernel.leg.interpolation.coarse.size;
+  if (min(down.origin, across.origin) > 0 && down.origin + kSide < size[1] &&
+      across.origin + kSide < size[2]) {
+    Run(kernel, Quad(kernel.leg, system, down, across, /*inner=*/true), boards);
+  } else {
+    Run(kernel, Quad(kernel.leg, system, down, across, /*inner=*/false), boards);
+  }
 }
 
 template <typename Kernel>

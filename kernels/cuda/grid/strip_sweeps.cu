@@ -5,8 +5,7 @@
 // flight in registers, each one row behind the one before. Strips overlap by as many cells as
 // there are half-sweeps. Rows come and go through shared memory, so that loads run ahead without
 // taking registers, and rows of any alignment move in whole sectors.
-#include <cuda_pipeline_primitives.h>
-
+#include "kernels/cuda/grid/async_copy.cuh"
 #include "kernels/cuda/grid/kernels.h"
 #include "kernels/cuda/grid/tiles.h"
 #include "kernels/solve/grid/sweep_kernels.h"
@@ -63,10 +62,6 @@ class Strip {
   }
 
   __device__ void Run() {
-    // What is never fetched stays 0.
-    for (int i = 0; i < kRowsAhead; ++i)
-      staging_.u[i].lanes[lane_] = staging_.b[i].lanes[lane_] = {};
-    __syncwarp();
     // Starting a row earlier swaps the colours.
     int y = band_.origin - pass_.first_parity;
     for (int i = 0; i < kRowsAhead; ++i) Fetch(y + i);
@@ -86,31 +81,27 @@ class Strip {
 
   __device__ int rows() const { return pass_.stencil.lattice.size[1]; }
   __device__ int columns() const { return pass_.stencil.lattice.size[2]; }
-  __device__ static bool Within(int i, int size) {
-    return static_cast<unsigned>(i) < static_cast<unsigned>(size);
-  }
 
   // It is 0 beyond the walls, which keeps u at 0 there.
   __device__ T Inverse(int row_edge, int i) const {
     const int x = across_.origin + lane_ * kLaneCells + i;
     const Stencil<T>& stencil = pass_.stencil;
-    return Within(x, columns()) ? stencil.inverse[stencil.kBoth][row_edge][stencil.EdgeOf(2, x)]
-                                : 0;
+    return Within(x, columns())
+               ? stencil.inverse[stencil.kBoth][row_edge][stencil.EdgeOf({{0, 0, x}}, 2)]
+               : 0;
   }
 
   __device__ void Fetch(int y) const {
-    if (Within(y, min(rows(), band_.end + kHalo))) {
-      const int64_t row = origin_ + int64_t{y} * columns();
-      const int slot = y & (kRowsAhead - 1);
-      Unrolled<0, kLaneCells>([&](int i) {
-        const int at = i * kLanes + lane_;
-        if (!Within(across_.origin + at, columns())) return;
-        __pipeline_memcpy_async(&staging_.b[slot].cells[at], pass_.b + row + i * kLanes, sizeof(T));
-        if (pass_.from == nullptr) return;
-        __pipeline_memcpy_async(&staging_.u[slot].cells[at], pass_.from + row + i * kLanes,
-                                sizeof(T));
-      });
-    }
+    const bool needed = Within(y, min(rows(), band_.end + kHalo));
+    const int64_t row = origin_ + int64_t{y} * columns();
+    T* const u = staging_.u[y & (kRowsAhead - 1)].cells + lane_;
+    T* const b = staging_.b[y & (kRowsAhead - 1)].cells + lane_;
+    Unrolled<0, kLaneCells>([&](int i) {
+      const int at = i * kLanes;
+      const bool inside = needed & Within(across_.origin + lane_ + at, columns());
+      CopyOrClear(b + at, pass_.b + row + at, inside);
+      CopyOrClear(u + at, pass_.from + row + at, inside & (pass_.from != nullptr));
+    });
     __pipeline_commit();
   }
 
@@ -156,14 +147,13 @@ class Strip {
       b_[slot(0)] = staging_.b[y & (kRowsAhead - 1)].lanes[lane_];
       __syncwarp();
       Fetch(y + kRowsAhead);
-      if (kCareful && !Within(y, rows())) u_[slot(0)] = {};
       Unrolled<0, kLaneCells>([&](int i) { b_[slot(0)].at[i] *= pass_.b_scale; });
 #pragma unroll
       for (int lag = 1; lag <= kHalo; ++lag) {
         if (kCareful && (lag > 2 * pass_.sweeps || !Within(y - lag, rows()))) continue;
         T inverse[kLaneCells] = {inverse_[0], inverse_[1], inverse_[2], inverse_[3]};
         if (kCareful && !Within(y - lag - 1, max(rows() - 2, 0))) {
-          const int edge = pass_.stencil.EdgeOf(1, y - lag);
+          const int edge = pass_.stencil.EdgeOf({{0, y - lag, 0}}, 1);
           Unrolled<0, kLaneCells>([&](int i) { inverse[i] = Inverse(edge, i); });
         }
         Relax((r + 1) % 2, u_[slot(lag)], u_[slot(lag + 1)], u_[slot(lag - 1)], b_[slot(lag)],

@@ -9,6 +9,10 @@
 
 namespace headrace::cuda {
 
+HR_PORTABLE inline bool Within(int i, int size) {
+  return static_cast<unsigned>(i) < static_cast<unsigned>(size);
+}
+
 // A tile works on the cells from `origin` on, and its results are good in [begin, end).
 struct Tile {
   int origin;

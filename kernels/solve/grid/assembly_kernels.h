@@ -22,7 +22,7 @@ HR_PORTABLE void ForEachLinked(const Faces<double>& faces, const Point& p, const
     const int axis = i / 2;
     const int step = i % 2 * 2 - 1;
     if (axis < kAxes - lattice.rank()) return;
-    const int other = own + (lattice.Wrap(axis, p[axis], step) - p[axis]) * lattice.Stride(axis);
+    const int other = own + (lattice.Wrap(p, axis, step) - p[axis]) * lattice.Stride(axis);
     const double link = faces.link[axis][step < 0 ? other : own];
     if (link > 0) visit(axis, step, other, link);
   });
@@ -83,8 +83,8 @@ struct AssembleFaces {
     Unrolled<0, kAxes>([&](int axis) {
       if (axis < geometry.first_axis) return;
       const Axis& along = geometry.axes[axis];
-      const bool low = !lattice.Leads(axis, p[axis], -1);
-      const bool high = !lattice.Leads(axis, p[axis], 1);
+      const bool low = !lattice.Leads(p, axis, -1);
+      const bool high = !lattice.Leads(p, axis, 1);
       ground += k * along.Ground(low, high);
       diagonal += k * (2 * along.weight + along.Ground(low, high));
       Point on_face = p;
@@ -93,7 +93,7 @@ struct AssembleFaces {
       if (high) wall_conductivity[axis][1][geometry.Face(axis).Index(on_face)] = k;
       if (axis < kAxes - lattice.rank()) return;
       const int64_t next =
-          cell.index + int64_t{lattice.Step(axis, p[axis], 1) - p[axis]} * lattice.Stride(axis);
+          cell.index + int64_t{lattice.Step(p, axis, 1) - p[axis]} * lattice.Stride(axis);
       faces.link[axis][cell.index] = high ? 0 : along.weight * HarmonicMean(k, conductivity[next]);
     });
     const bool held = fixed[cell.index] != 0 || diagonal == 0;

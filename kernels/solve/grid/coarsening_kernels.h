@@ -13,7 +13,7 @@ HR_PORTABLE inline bool MoveToOddCell(const Lattice& lattice, int neighbour, Poi
   bool odd = true;
   Unrolled<0, kAxes>([&](int axis) {
     const int step = StepTo(neighbour, axis);
-    p.at[axis] = lattice.Step(axis, p[axis], step);
+    p.at[axis] = lattice.Step(p, axis, step);
     odd &= step == 0 || p[axis] % 2 == 1;
   });
   return odd;
@@ -92,6 +92,10 @@ struct ProjectOperator {
   // A row of P whose sum is this near to 1 differs from it only by rounding.
   static constexpr double kRounding = 1e-6;
 
+  // A column with less energy than this share of its cells' own is constant over a region that
+  // nothing anchors, or all but so. What is left is rounding, so it is grounded up to this share.
+  static constexpr double kLeastEnergy = 3e-7;
+
   Extent extent;
   Stencil stencil;
   Interpolation interpolation;
@@ -106,6 +110,7 @@ struct ProjectOperator {
     const int slot = coarse.layout.Slot(own);
     double product[kWindowCells] = {};
     double ground = 0;
+    double energy_apart = 0;
     for (int to = kFirst; to <= Opposite(kFirst); ++to) {
       const double weight = interpolation.Reaches(to) ? interpolation.Weight(to, slot) : 0;
       if (weight == 0) continue;
@@ -120,6 +125,7 @@ struct ProjectOperator {
       });
       *here += weight * diagonal;
       ground += weight * row.ground;
+      energy_apart += weight * weight * diagonal;
     }
 
     // The ground is the column's product with P 1. Taking that as 1 less a shortfall makes it
@@ -135,6 +141,8 @@ struct ProjectOperator {
       });
       if (fabs(shortfall) > kRounding) ground -= product[i] * shortfall;
     }
+    const double energy = -links[kCentre];
+    ground += fmax(kLeastEnergy * energy_apart - energy, 0.0);
     coarse.Plane(coarse.kGroundPlane)[slot] = static_cast<float>(ground);
     for (int i = 1; i <= kReach<kRank>; ++i) {
       coarse.Plane(i)[slot] = static_cast<float>(links[kCentre + i]);
@@ -148,7 +156,7 @@ struct ProjectOperator {
     const Point centre = interpolation.FineOf(own);
     int between = 0;  // A bit for each axis on which the cell has two parents.
     Unrolled<0, kAxes>([&](int axis) {
-      const int at = stencil.lattice.Wrap(axis, centre[axis], offset[axis] < 0 ? -1 : 1);
+      const int at = stencil.lattice.Wrap(centre, axis, offset[axis] < 0 ? -1 : 1);
       if (interpolation.halved[axis] && offset[axis] % 2 != 0 && at % 2 == 1) between |= 1 << axis;
     });
     for (int stays = 0; stays <= between; ++stays) {
@@ -159,7 +167,7 @@ struct ProjectOperator {
       Unrolled<0, kAxes>([&](int axis) {
         const int sign = (offset[axis] > 0) - (offset[axis] < 0);
         const int step = (stays >> axis & 1) != 0 ? 0 : sign;
-        p.at[axis] = coarse.lattice.Wrap(axis, own[axis], step);
+        p.at[axis] = coarse.lattice.Wrap(own, axis, step);
         if (coarse.lattice.size[axis] > 1) parent += step * BoxStride(axis);
         if ((between >> axis & 1) != 0) child += (step == 0 ? sign : -sign) * BoxStride(axis);
       });

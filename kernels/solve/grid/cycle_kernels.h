@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/solve/grid/interpolation.h"
+#include "kernels/solve/grid/stacks.h"
 #include "kernels/solve/operator.h"
 
 namespace headrace::grid {
@@ -9,10 +10,15 @@ namespace headrace::grid {
 // On each level, before the coarse correction and again after it.
 inline constexpr int kSmoothingSweeps = 2;
 
-// r = b - A x.
+// On a coarse level, a patch of high conductivity can fall between the next level's cells. Sweeps
+// alone must then correct it, which over-relaxation speeds up at no cost to smooth problems.
+template <typename Stencil>
+inline constexpr float kSmoothingOmega = Stencil::kStar ? 1 : 1.3F;
+
+// r = b - A x, by stacks.
 template <typename Stencil>
 struct LevelResidual {
-  static constexpr bool kHeavy = !Stencil::kStar;
+  static constexpr bool kHeavy = true;
 
   Extent extent;
   Systems systems;
@@ -22,11 +28,12 @@ struct LevelResidual {
   float* r;
 
   HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE float Load(Cell cell) const {
-    const Point p = PointOf<Stencil::kRank>(cell);
-    return b[cell.flat] - Multiply(stencil.RowAt(p), ValuesAround(stencil, x, cell.system, p));
+  HR_PORTABLE void operator()(Cell stack) const {
+    const auto residual = [&](const Point& p, int64_t i) {
+      return b[i] - Multiply(stencil.RowAt(p), ValuesAround(stencil, x, stack.system, p));
+    };
+    ForEachInStack(stencil, stack, residual, [&](int64_t i, float value) { r[i] = value; });
   }
-  HR_PORTABLE void operator()(Cell cell, float residual) const { r[cell.flat] = residual; }
 };
 
 // coarse = P^T fine. One cell for each coarse one.

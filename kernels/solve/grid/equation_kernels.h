@@ -1,6 +1,7 @@
 // The kernels that multiply by a grid's operator in float64.
 #pragma once
 
+#include "kernels/solve/grid/stacks.h"
 #include "kernels/solve/grid/stencils.h"
 #include "kernels/solve/operator.h"
 
@@ -61,14 +62,12 @@ struct MeasureStencilRightSide {
 };
 
 // Passes a verdict on b - A x, and writes that to whichever of `r` and `cycle_r` is not null.
+// Works by stacks.
 template <typename Stencil>
 struct JudgeStencilResidual {
   using Total = ResidualSums;
 
-  struct Loaded {
-    double residual;
-    Total sums;
-  };
+  static constexpr bool kHeavy = true;
 
   Extent extent;
   Systems systems;
@@ -80,22 +79,24 @@ struct JudgeStencilResidual {
   float* cycle_r = nullptr;
 
   HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE Loaded Load(Cell cell) const {
-    const Point p = PointOf<Stencil::kRank>(cell);
-    const auto row = stencil.RowAt(p);
-    const auto u = ValuesAround(stencil, x, cell.system, p);
-    const double difference = b[cell.flat] - Multiply(row, u);
-    const double magnitude = Diagonal(row) * fabs(u(kCentre)) +
-                             Pull(row, [&](int neighbour) { return fabs(u(neighbour)); });
-    const double residual = row.inverse == 0 ? 0 : difference;
-    return {residual, RowResidual(residual, row.inverse, row.inverse == 0 ? 0 : magnitude)};
-  }
-  HR_PORTABLE Total operator()(Cell cell, const Loaded& loaded) const {
-    if (r != nullptr) r[cell.flat] = loaded.residual;
-    if (cycle_r != nullptr) {
-      cycle_r[cell.flat] = ForCycle(loaded.residual * ResidualGain(systems.states[cell.system]));
-    }
-    return loaded.sums;
+  HR_PORTABLE Total operator()(Cell stack) const {
+    const double gain = ResidualGain(systems.states[stack.system]);
+    Total sums = {};
+    const auto measure = [&](const Point& p, int64_t i) {
+      const auto row = stencil.RowAt(p);
+      const auto u = ValuesAround(stencil, x, stack.system, p);
+      const double difference = b[i] - Multiply(row, u);
+      const double magnitude = Diagonal(row) * fabs(u(kCentre)) +
+                               Pull(row, [&](int neighbour) { return fabs(u(neighbour)); });
+      const double residual = row.inverse == 0 ? 0 : difference;
+      sums = sums + RowResidual(residual, row.inverse, row.inverse == 0 ? 0 : magnitude);
+      return residual;
+    };
+    ForEachInStack(stencil, stack, measure, [&](int64_t i, double residual) {
+      if (r != nullptr) r[i] = residual;
+      if (cycle_r != nullptr) cycle_r[i] = ForCycle(residual * gain);
+    });
+    return sums;
   }
   HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
     verdict.Pass(systems.states, system, sums);

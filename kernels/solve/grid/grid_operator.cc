@@ -51,7 +51,8 @@ class GridOperator : public Operator {
 
   void JudgeResidual(Stream& stream, Systems systems, const double* b, const double* x, double* r,
                      const Verdict& verdict) const override {
-    stream.Launch(JudgeStencilResidual<Wide>{Cells(systems), systems, a_.wide, b, x, verdict, r});
+    stream.Launch(JudgeStencilResidual<Wide>{StacksOf(a_.wide, systems.count), systems, a_.wide, b,
+                                             x, verdict, r});
   }
 
   absl::StatusOr<std::unique_ptr<Iteration>> NewIteration(

@@ -37,7 +37,7 @@ struct Interpolation {
   // that the next level closes that gap, which would otherwise get ever narrower.
   HR_PORTABLE Point FineOf(Point p) const {
     Unrolled<0, kAxes>([&](int axis) {
-      if (halved[axis]) p.at[axis] = 2 * (fine.HasSeam(axis) ? coarse.Wrap(axis, p[axis], -1) : p[axis]);
+      if (halved[axis]) p.at[axis] = 2 * (fine.HasSeam(axis) ? coarse.Wrap(p, axis, -1) : p[axis]);
     });
     return p;
   }
@@ -60,7 +60,7 @@ struct Interpolation {
     Places cells = {};
     Places slots = {};
     Unrolled<2 * (kAxes - kRank), 2 * kAxes>([&](int i) {
-      const int at = coarse.Wrap(i / 2, p[i / 2], i % 2);
+      const int at = coarse.Wrap(p, i / 2, i % 2);
       cells.share[i / 2][1 + i % 2] = at * coarse.Stride(i / 2);
       slots.share[i / 2][1 + i % 2] = layout.Share(i / 2, at);
     });

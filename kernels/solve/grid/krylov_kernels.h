@@ -1,15 +1,19 @@
 // The kernels that join a float32 multigrid cycle to a float64 iterate.
 #pragma once
 
+#include <array>
+
 #include "kernels/solve/grid/equation_kernels.h"
 
 namespace headrace::grid {
 
 // Chooses CG's next direction, z + beta p, and the step along it, from one pass over z, p and r.
 // Beta makes it conjugate to p whatever rounding did to z. The state's `rho` is p . A p.
+// Works by stacks.
 template <typename Stencil>
 struct ChooseStep {
   using Total = Sums<4>;
+  static constexpr bool kHeavy = true;
 
   // With less than this share of z's energy left, z was all but parallel to p.
   static constexpr double kLeastNovelty = 1e-4;
@@ -23,14 +27,18 @@ struct ChooseStep {
   const float* p;
 
   HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE Total Load(Cell cell) const {
-    const Point point = PointOf<Stencil::kRank>(cell);
-    const auto around = ValuesAround(stencil, z, cell.system, point);
-    const float az = Multiply(stencil.RowAt(point), around);
-    const float own = around(kCentre);
-    return {{own * az, p[cell.flat] * az, own * r[cell.flat], p[cell.flat] * r[cell.flat]}};
+  HR_PORTABLE Total operator()(Cell stack) const {
+    const auto products = [&](const Point& point, int64_t i) {
+      const auto around = ValuesAround(stencil, z, stack.system, point);
+      const float az = Multiply(stencil.RowAt(point), around);
+      return std::array{around(kCentre) * az, p[i] * az, around(kCentre) * r[i], p[i] * r[i]};
+    };
+    float sums[4] = {};
+    ForEachInStack(stencil, stack, products, [&](int64_t, const std::array<float, 4>& terms) {
+      Unrolled<0, 4>([&](int i) { sums[i] += terms[i]; });
+    });
+    return {{sums[0], sums[1], sums[2], sums[3]}};
   }
-  HR_PORTABLE Total operator()(Cell /*cell*/, const Total& loaded) const { return loaded; }
   HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
     const auto [z_az, p_az, z_r, p_r] = sums.value;
     SystemState& state = systems.states[system];
@@ -44,11 +52,6 @@ struct ChooseStep {
 
 // p = z + beta p, and x += alpha p.
 struct TakeStep {
-  struct Loaded {
-    float p;
-    double x;
-  };
-
   Extent extent;
   Systems systems;
   const float* z;
@@ -56,14 +59,11 @@ struct TakeStep {
   double* x;
 
   HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE Loaded Load(Cell cell) const {
+  HR_PORTABLE void operator()(Cell cell) const {
     const SystemState& state = systems.states[cell.system];
     const double direction = z[cell.flat] + state.beta * p[cell.flat];
-    return {static_cast<float>(direction), x[cell.flat] + state.alpha * direction};
-  }
-  HR_PORTABLE void operator()(Cell cell, const Loaded& next) const {
-    p[cell.flat] = next.p;
-    x[cell.flat] = next.x;
+    x[cell.flat] += state.alpha * direction;
+    p[cell.flat] = static_cast<float>(direction);
   }
 };
 

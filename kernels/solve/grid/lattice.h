@@ -39,6 +39,10 @@ HR_PORTABLE constexpr int StepTo(int neighbour, int axis) {
 struct Point {
   int at[kAxes];
 
+  // Along which axes it is known to be at neither end. Where the compiler can see that, the tests
+  // for walls and wrapping fall away.
+  bool inner[kAxes] = {};
+
   HR_PORTABLE int operator[](int axis) const { return at[axis]; }
 };
 
@@ -83,28 +87,29 @@ struct Lattice {
   // Whether the first and last cells are neighbours of the same parity.
   HR_PORTABLE bool HasSeam(int axis) const { return periodic[axis] && size[axis] % 2 == 1; }
 
-  // Whether a step of -1, 0 or 1 from `i` meets no wall.
-  HR_PORTABLE bool Leads(int axis, int i, int step) const {
-    return step == 0 || periodic[axis] || i != (step < 0 ? 0 : size[axis] - 1);
+  // Whether a step of -1, 0 or 1 from `p` meets no wall.
+  HR_PORTABLE bool Leads(const Point& p, int axis, int step) const {
+    return step == 0 || p.inner[axis] || periodic[axis] ||
+           p[axis] != (step < 0 ? 0 : size[axis] - 1);
   }
 
-  // Where that step would lead if the axis were periodic.
-  HR_PORTABLE int Wrap(int axis, int i, int step) const {
-    if (step < 0) return (i == 0 ? size[axis] : i) - 1;
-    return i + step == size[axis] ? 0 : i + step;
+  // The coordinate that this step would lead to if the axis were periodic.
+  HR_PORTABLE int Wrap(const Point& p, int axis, int step) const {
+    const int next = p[axis] + step;
+    if (step == 0 || p.inner[axis]) return next;
+    return step < 0 ? (next < 0 ? size[axis] - 1 : next) : (next == size[axis] ? 0 : next);
   }
 
-  // Where it does lead. At a wall it stays, so that it is always safe to read there.
-  HR_PORTABLE int Step(int axis, int i, int step) const {
-    return Leads(axis, i, step) ? Wrap(axis, i, step) : i;
+  // The one that it does lead to. At a wall it stays, so that it is always safe to read there.
+  HR_PORTABLE int Step(const Point& p, int axis, int step) const {
+    return Leads(p, axis, step) ? Wrap(p, axis, step) : p[axis];
   }
 
   template <int kRank>
   HR_PORTABLE Places PlacesAround(const Point& p) const {
     Places places = {};
-    Unrolled<3 * (kAxes - kRank), 3 * kAxes>([&](int i) {
-      places.share[i / 3][i % 3] = Step(i / 3, p[i / 3], i % 3 - 1) * Stride(i / 3);
-    });
+    Unrolled<3 * (kAxes - kRank), 3 * kAxes>(
+        [&](int i) { places.share[i / 3][i % 3] = Step(p, i / 3, i % 3 - 1) * Stride(i / 3); });
     return places;
   }
 

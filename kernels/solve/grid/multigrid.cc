@@ -45,9 +45,10 @@ class StencilLevel : public Level {
       return stream.Launch(Descent<Stencil>{{systems, stencil_, down_, own.b, smoothed}, coarse_b});
     }
     float* const residual = smoothed == own.x ? own.spare : own.x;
-    sweeper_.Sweep(stream, systems, {}, kSmoothingSweeps, {own.b, nullptr, smoothed});
-    stream.Launch(LevelResidual<Stencil>{down_.fine.Cells(systems.count), systems, stencil_, own.b,
-                                         smoothed, residual});
+    sweeper_.Sweep(stream, systems, {kSmoothingOmega<Stencil>}, kSmoothingSweeps,
+                   {own.b, nullptr, smoothed});
+    stream.Launch(LevelResidual<Stencil>{StacksOf(stencil_, systems.count), systems, stencil_,
+                                         own.b, smoothed, residual});
     stream.Launch(Restrict<Stencil::kRank>{down_.coarse.Cells(systems.count), systems, down_,
                                            residual, coarse_b});
   }
@@ -62,8 +63,8 @@ class StencilLevel : public Level {
     stream.Launch(Prolong<Stencil::kRank>{down_.coarse.Cells(systems.count), systems, down_,
                                           coarse_x, smoothed});
     // Sweeping backward keeps the cycle symmetric, as CG needs it to be.
-    sweeper_.Sweep(stream, systems, {.direction = Direction::kBackward}, kSmoothingSweeps,
-                   {own.b, smoothed, own.x});
+    sweeper_.Sweep(stream, systems, {kSmoothingOmega<Stencil>, Direction::kBackward},
+                   kSmoothingSweeps, {own.b, smoothed, own.x});
   }
 
   void Solve(Stream& stream, Systems systems, const LevelVectors& own) const override {

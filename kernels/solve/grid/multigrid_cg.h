@@ -32,7 +32,7 @@ class MultigridCg : public Iteration {
     auto* const p = direction_.as<float>();
     for (int64_t step = 0; step < slice.steps; ++step) {
       cycle_.Run(stream, systems);
-      stream.Launch(ChooseStep<decltype(a_.narrow)>{Cells(), systems, a_.narrow, a_.unit,
+      stream.Launch(ChooseStep<decltype(a_.narrow)>{Stacks(), systems, a_.narrow, a_.unit,
                                                     cycle_.b(), cycle_.x(), p});
       stream.Launch(TakeStep{equations_.extent(), systems, cycle_.x(), p, equations_.x});
       Judge(stream, slice.VerdictOf(step));
@@ -40,10 +40,10 @@ class MultigridCg : public Iteration {
   }
 
  private:
-  Extent Cells() const { return a_.geometry.lattice.Cells(equations_.systems.count); }
+  Extent Stacks() const { return StacksOf(a_.wide, equations_.systems.count); }
 
   void Judge(Stream& stream, const Verdict& verdict) const {
-    stream.Launch(JudgeStencilResidual<decltype(a_.wide)>{Cells(), equations_.systems, a_.wide,
+    stream.Launch(JudgeStencilResidual<decltype(a_.wide)>{Stacks(), equations_.systems, a_.wide,
                                                           equations_.b, equations_.x, verdict,
                                                           nullptr, cycle_.b()});
   }

@@ -20,10 +20,9 @@ class Regions {
     for (int line = 0; line < lines; ++line) AddRuns(line);
     first_run_.push_back(static_cast<int>(runs_.size()));
     for (int line = 0; line < lines; ++line) {
-      const int z = line / lattice.size[1];
-      const int y = line % lattice.size[1];
-      JoinLines(0, line, lattice.Step(0, z, 1) * lattice.size[1] + y);
-      JoinLines(1, line, z * lattice.size[1] + lattice.Step(1, y, 1));
+      const Point p = {{line / lattice.size[1], line % lattice.size[1]}};
+      JoinLines(0, line, lattice.Step(p, 0, 1) * lattice.size[1] + p[1]);
+      JoinLines(1, line, p[0] * lattice.size[1] + lattice.Step(p, 1, 1));
     }
   }
 

@@ -94,20 +94,20 @@ struct ConstantStencil {
     return kRank == 2 ? along(1) + along(2) : along(0) + along(1) + along(2);
   }
 
-  HR_PORTABLE int EdgeOf(int axis, int i) const {
+  HR_PORTABLE int EdgeOf(const Point& p, int axis) const {
     if (axis < kAxes - kRank) return kBoth;
-    return (lattice.Leads(axis, i, -1) ? kInner : kLow) |
-           (lattice.Leads(axis, i, 1) ? kInner : kHigh);
+    return (lattice.Leads(p, axis, -1) ? kInner : kLow) |
+           (lattice.Leads(p, axis, 1) ? kInner : kHigh);
   }
 
   HR_PORTABLE Row RowAt(const Point& p) const {
     Row row = {};
     int edge[kAxes];
     Unrolled<0, kAxes>([&](int axis) {
-      edge[axis] = EdgeOf(axis, p[axis]);
+      edge[axis] = EdgeOf(p, axis);
       row.weight[axis] = weight[axis];
-      row.open[axis][0] = lattice.Leads(axis, p[axis], -1);
-      row.open[axis][1] = lattice.Leads(axis, p[axis], 1);
+      row.open[axis][0] = lattice.Leads(p, axis, -1);
+      row.open[axis][1] = lattice.Leads(p, axis, 1);
     });
     row.ground = ground[edge[0]][edge[1]][edge[2]];
     row.inverse = inverse[edge[0]][edge[1]][edge[2]];
@@ -145,7 +145,7 @@ struct FaceStencil {
     const int index = lattice.Index(p);
     Row row = {.ground = ground[index]};
     Unrolled<kAxes - kRank, kAxes>([&](int axis) {
-      const int back = (lattice.Wrap(axis, p[axis], -1) - p[axis]) * lattice.Stride(axis);
+      const int back = (lattice.Wrap(p, axis, -1) - p[axis]) * lattice.Stride(axis);
       row.link[axis][0] = link[axis][index + back];
       row.link[axis][1] = link[axis][index];
     });
@@ -236,7 +236,7 @@ struct BoxStencil {
   HR_PORTABLE Row RowAt(const Point& p) const {
     Places slots = {};
     Unrolled<3 * (kAxes - kRank), 3 * kAxes>([&](int i) {
-      slots.share[i / 3][i % 3] = layout.Share(i / 3, lattice.Wrap(i / 3, p[i / 3], i % 3 - 1));
+      slots.share[i / 3][i % 3] = layout.Share(i / 3, lattice.Wrap(p, i / 3, i % 3 - 1));
     });
     Row row = {.ground = Plane(kGroundPlane)[slots(kCentre)],
                .inverse = Plane(kInversePlane)[slots(kCentre)]};

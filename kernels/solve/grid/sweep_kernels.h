@@ -18,12 +18,7 @@ template <typename Stencil>
 struct RelaxColour {
   using T = typename Stencil::Real;
   static constexpr int kStep = Stencil::kStar ? 1 : 2;
-  static constexpr bool kHeavy = !Stencil::kStar;
-
-  struct Update {
-    T* to;  // Null past the end of a row. Such a cell loads like the last, to need no branch.
-    T value;
-  };
+  static constexpr bool kHeavy = true;
 
   Extent extent;
   Systems systems;
@@ -35,25 +30,19 @@ struct RelaxColour {
   T* u;
 
   HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE Update Load(Cell cell) const {
+  HR_PORTABLE void operator()(Cell cell) const {
     Point p = PointOf<Stencil::kRank>(cell);
     Unrolled<kAxes - Stencil::kRank, kAxes>(
         [&](int axis) { p.at[axis] = colour.begin[axis] + (axis == kX ? 2 : kStep) * p[axis]; });
-    bool exists = true;
     if constexpr (Stencil::kStar) {
       p.at[kX] += (p[0] ^ p[1] ^ p[2] ^ colour.parity) & 1;
-      exists = p[kX] < colour.end[kX];
-      if (!exists) p.at[kX] = colour.end[kX] - 1;
+      if (p[kX] >= colour.end[kX]) return;
     }
     const auto row = stencil.RowAt(p);
     const auto around = ValuesAround(stencil, u, cell.system, p);
     const int64_t i = cell.system * stencil.lattice.cells() + around.places(kCentre);
     const T balanced = (b[i] * b_scale + Pull(row, around)) * row.inverse;
-    const T next = omega == 1 ? balanced : OverRelax(u[i], balanced, omega);
-    return {exists ? u + i : nullptr, next};
-  }
-  HR_PORTABLE void operator()(Cell /*cell*/, const Update& update) const {
-    if (update.to != nullptr) *update.to = update.value;
+    u[i] = omega == 1 ? balanced : OverRelax(u[i], balanced, omega);
   }
 };
 
