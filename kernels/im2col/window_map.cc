@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "kernels/backend/plan.h"
+
 namespace headrace {
 namespace {
-
-// Keeps every product of two options, and every position, within int64_t.
-constexpr int64_t kLargestOption = (int64_t{1} << 31) - 1;
 
 absl::Status CheckRange(absl::string_view field, int64_t value, int64_t least) {
   if (least <= value && value <= kLargestOption) return absl::OkStatus();
@@ -73,6 +72,16 @@ absl::StatusOr<WindowMap> WindowMap::Make(const WindowOptions& options, int64_t 
 Shape WindowMap::PatchShape(int64_t images) const {
   if (layout == PatchLayout::kColumns) return {images, channels * taps(), windows()};
   return {images, windows(), channels * taps()};
+}
+
+std::string WindowMap::Key() const {
+  return MakeKey("", axes, channels, pad_mode, layout, channels_last);
+}
+
+int64_t WindowMap::Inside(int axis, int64_t WindowAxis::*count) const {
+  int64_t product = 1;
+  while (++axis < kAxes) product *= axes[axis].*count;
+  return product;
 }
 
 }  // namespace headrace

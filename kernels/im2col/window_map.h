@@ -2,11 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "kernels/core/per_axis.h"
 #include "kernels/core/tensor_type.h"
 
 namespace headrace {
+
+// Keeps every product of two options, and every position, within int64_t.
+inline constexpr int64_t kLargestOption = (int64_t{1} << 31) - 1;
 
 // Numbered as on the wire.
 enum class PatchLayout : uint8_t { kColumns = 1, kRows, kRowsChannelsLast };
@@ -46,20 +50,29 @@ struct WindowAxis {
   HR_PORTABLE int64_t Span(int64_t count) const {
     return (count - 1) * stride + (kernel - 1) * dilation + 1;
   }
+
+  // How many positions past the image the last window reaches. Negative if it stops short.
+  HR_PORTABLE int64_t pad_high() const { return Span(windows) - pad_low - size; }
 };
 
 // Stands for the constant that PadMode::kConstant pads with.
-inline constexpr int64_t kPadCell = -1;
+inline constexpr int kPadCell = -1;
+
+// After how many positions wrapped or mirrored padding repeats.
+template <typename Int>
+HR_PORTABLE Int PadPeriod(PadMode mode, Int size) {
+  return mode == PadMode::kWrap ? size : mode == PadMode::kSymmetric ? 2 * size : 2 * size - 2;
+}
 
 // The cell of an axis of `size` whose value `position` holds, or kPadCell.
-HR_PORTABLE inline int64_t SourceCell(PadMode mode, int64_t position, int64_t size) {
+template <typename Int>
+HR_PORTABLE Int SourceCell(PadMode mode, Int position, Int size) {
   if (0 <= position && position < size) return position;
   if (mode == PadMode::kConstant) return kPadCell;
   if (mode == PadMode::kEdge || size == 1) return position < 0 ? 0 : size - 1;
-  const int64_t period = mode == PadMode::kWrap        ? size
-                         : mode == PadMode::kSymmetric ? 2 * size
-                                                       : 2 * size - 2;
-  const int64_t phase = (position % period + period) % period;
+  const Int period = PadPeriod(mode, size);
+  Int phase = position < 0 ? position + period : position;
+  if (phase < 0 || phase >= period) phase = (phase % period + period) % period;
   return phase < size ? phase : period - phase - (mode == PadMode::kSymmetric ? 1 : 0);
 }
 
@@ -96,7 +109,21 @@ struct WindowMap {
     return (window * taps() + tap) * channels + channel;
   }
 
+  // How far apart neighbours along a spatial axis lie: cells in an image, the others in patches.
+  int64_t CellStride(int axis) const { return ImageOffset(0, Inside(axis, &WindowAxis::size)); }
+  int64_t TapStride(int axis) const { return PatchOffset(0, Inside(axis, &WindowAxis::kernel), 0); }
+  int64_t WindowStride(int axis) const {
+    return PatchOffset(0, 0, Inside(axis, &WindowAxis::windows));
+  }
+
   Shape PatchShape(int64_t images) const;
+
+  // Equal for equal maps.
+  std::string Key() const;
+
+ private:
+  // The product of `count` over the axes after `axis`.
+  int64_t Inside(int axis, int64_t WindowAxis::*count) const;
 };
 
 }  // namespace headrace

@@ -26,8 +26,10 @@ PlanOr PlanStep(const v1::Im2colRequest& request, StepInputs& inputs) {
   return PlanIm2col(x, options, DecodeNumber(request.pad_value()));
 }
 
-PlanOr PlanStep(const v1::Col2imRequest& /*request*/, StepInputs& /*inputs*/) {
-  return absl::UnimplementedError("this server has no col2im");
+PlanOr PlanStep(const v1::Col2imRequest& request, StepInputs& inputs) {
+  ASSIGN_OR_RETURN(const TensorType patches, inputs.Add("patches", request.patches()));
+  ASSIGN_OR_RETURN(const WindowOptions options, DecodeWindow(request.window()));
+  return PlanCol2im(patches, DecodeList(request.size()), options);
 }
 
 }  // namespace headrace

@@ -1,158 +1,303 @@
 // im2col through shared memory.
 //
-// Each image cell is read about once and each patch cell written once. A block loads the padded
-// box that a tile of channels and consecutive windows covers, then writes the tile's patch cells
-// in memory order. Those form a matrix, and a cell's place in the box is the sum of an offset for
-// its row and one for its column, so two small tables replace all index arithmetic.
+// Reads each image cell about once and writes each patch cell once. A block loads the padded box
+// that a tile of the patches needs, then writes the tile in memory order: every warp stores whole,
+// aligned cache lines, whatever the shape. Small tables stand in for index arithmetic, and the
+// blocks on a multiprocessor hide each other's loads.
 #include <algorithm>
-#include <optional>
+#include <bit>
+#include <cstring>
 
-#include "kernels/backend/plan.h"
 #include "kernels/core/dispatch.h"
-#include "kernels/core/divisor.h"
+#include "kernels/cuda/im2col/box_tiling.h"
+#include "kernels/cuda/im2col/col2im.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/im2col/kernels.h"
 
 namespace headrace::cuda {
 namespace {
 
-constexpr int kThreads = 256;
-constexpr int64_t kSharedBytes = 24 << 10;
-constexpr int64_t kTileElements = 32 << 10;
+constexpr int kThreads = BoxTiling::kThreads;
+constexpr int kBlocksPerMultiprocessor = 6;
+constexpr int64_t kMostBlocks = 1 << 16;
 
-struct BatchTable {
-  ImageBatch rows[kMaxBatchItems];
-};
+// Below this a launch is over before tiles would pay for their tables.
+constexpr int64_t kLeastTiledElements = 1 << 15;
 
-// Axes are z, y, x, then channels.
-struct Tile {
-  int size[4];       // In windows, or channels.
-  Divisor count[4];  // Tiles along the axis.
-  Divisor box[4];    // Image cells that a tile covers.
-  Divisor windows[3];
-  Divisor kernel[3];
-  Divisor taps;
-  int tile_windows;
-  int tile_cells;  // Patch cells of one window.
-  int box_elements;
-};
-
-// The offset in the box of a cell given by axis.
-__device__ int BoxOffset(const Tile& tile, int z, int y, int x, int channel) {
-  return ((channel * tile.box[0].value() + z) * tile.box[1].value() + y) * tile.box[2].value() + x;
-}
-
-__device__ void FillTables(const WindowMap& map, const Tile& tile, uint16_t* of_window,
-                           uint16_t* of_cell) {
-  const auto step = [&](int axis, int64_t WindowAxis::* field, int count) {
-    return static_cast<int>(map.axes[axis].*field) * count;
+// One block's work.
+template <typename T>
+class TileUnfolder {
+ public:
+  struct Tile {
+    const T* from;  // The first image, at the first channel.
+    T* to;
+    int images;
+    int first[WindowMap::kAxes];  // The position of the first window's first tap.
   };
-  for (int i = threadIdx.x; i < tile.tile_windows; i += kThreads) {
-    int z = i;
-    const int x = tile.windows[2].Peel(z);
-    const int y = tile.windows[1].Peel(z);
-    constexpr auto kStride = &WindowAxis::stride;
-    of_window[i] =
-        BoxOffset(tile, step(0, kStride, z), step(1, kStride, y), step(2, kStride, x), 0);
-  }
-  for (int i = threadIdx.x; i < tile.tile_cells; i += kThreads) {
-    int z = i;
-    int channel = 0;
-    if (map.layout == PatchLayout::kRowsChannelsLast) channel = tile.box[3].Peel(z);
-    const int x = tile.kernel[2].Peel(z);
-    const int y = tile.kernel[1].Peel(z);
-    if (map.layout != PatchLayout::kRowsChannelsLast) {
-      channel = z;
-      z = tile.kernel[0].Peel(channel);
+
+  __device__ TileUnfolder(const BoxTiling& tiling, char* shared)
+      : t_(tiling),
+        box_(shared),
+        runs_(reinterpret_cast<Walk::Place*>(shared + t_.runs_at)),
+        lines_(reinterpret_cast<Transfer*>(shared + t_.lines_at)),
+        words_(reinterpret_cast<Offsets*>(shared + t_.words_at)) {}
+
+  __device__ void FillRunTables() const {
+    for (int run = threadIdx.x; run < Runs(t_.tile[kImage]); run += kThreads) {
+      runs_[run] = t_.across_runs(run);
     }
-    constexpr auto kDilation = &WindowAxis::dilation;
-    of_cell[i] = BoxOffset(tile, step(0, kDilation, z), step(1, kDilation, y),
-                           step(2, kDilation, x), channel);
-  }
-}
-
-// `first` is the tile's first window on each axis, then its first channel.
-template <typename T>
-__device__ void LoadBox(const WindowMap& map, const Tile& tile, const int (&first)[4],
-                        const T* image, T pad, T* box) {
-#pragma unroll 4
-  for (int i = threadIdx.x; i < tile.box_elements; i += kThreads) {
-    int rest = i;
-    int64_t source[3];
-    for (int axis = 2; axis >= 0; --axis) {
-      source[axis] = SourceCell(map.pad_mode,
-                                map.axes[axis].Position(first[axis], 0) + tile.box[axis].Peel(rest),
-                                map.axes[axis].size);
+    const int words = t_.word_rows * kWord;
+    for (int i = threadIdx.x; i < words + kWord - 1; i += kThreads) {
+      const uint16_t offset = t_.within_run(i).shared;
+      for (int j = 0; j < kWord; ++j) {
+        if (0 <= i - j && i - j < words) WordAt(i - j)->elements[j] = offset;
+      }
     }
-    const int64_t channel = first[3] + rest;
-    const bool padded = (source[0] | source[1] | source[2]) < 0 || channel >= map.channels;
-    const int64_t cell = (source[0] * map.axes[1].size + source[1]) * map.axes[2].size + source[2];
-    box[i] = padded ? pad : image[map.ImageOffset(channel, cell)];
   }
+
+  __device__ Tile Locate(const ImageBatch& batch, int index) const {
+    int start[kDimensions];
+    const auto peel = [&](int d) {
+      start[d] = min(t_.tile_count[d].Peel(index) * t_.tile[d], t_.last_start[d]);
+    };
+    for (int a = 2; a >= 0; --a) peel(kTap + a);
+    if (t_.channel_tiles_first) peel(kChannel);
+    for (int a = 2; a >= 0; --a) peel(kWindow + a);
+    if (!t_.channel_tiles_first) peel(kChannel);
+    const int64_t image = int64_t{index} * t_.tile[kImage];
+
+    Tile tile = {.from = static_cast<const T*>(batch.from) + image * t_.image_elements +
+                         int64_t{start[kChannel]} * t_.channel_stride,
+                 .to = static_cast<T*>(batch.to) + image * t_.patch_strides[kImage],
+                 .images = static_cast<int>(min(batch.images - image, int64_t{t_.tile[kImage]}))};
+    for (int d = kChannel; d < kDimensions; ++d) tile.to += start[d] * t_.patch_strides[d];
+    for (int a = 0; a < WindowMap::kAxes; ++a) {
+      const BoxAxis& axis = t_.axes[a];
+      tile.first[a] = start[kWindow + a] * axis.stride + start[kTap + a] * axis.dilation - axis.pad_low;
+    }
+    return tile;
+  }
+
+  // The last line is repeated to fill its group.
+  __device__ int LineEntries(int images) const {
+    return RoundUp(t_.lines_per_image * images, BoxTiling::kLoadsAtOnce);
+  }
+
+  __device__ void FillLineTable(const Tile& tile) const {
+    const int last = t_.lines_per_image * tile.images - 1;
+    for (int line = threadIdx.x; line < LineEntries(tile.images); line += kThreads) {
+      lines_[line] = t_.Line(tile.first[0], tile.first[1], min(line, last));
+    }
+  }
+
+  __device__ void Load(const Tile& tile, const T& pad) const {
+    const int lines = t_.lines_per_image * tile.images;
+    const BoxAxis& x = t_.axes[2];
+    const int last_x = tile.first[2] + (x.phases.value() - 1) * x.dilation + (x.steps.value() - 1) * x.stride;
+    if (!t_.along_x) {
+      LoadAcrossLines(tile, lines, pad);
+    } else if (tile.first[2] >= 0 && last_x < x.size) {
+      LoadAlongLines</*kPadded=*/false>(tile, lines, pad);
+    } else {
+      LoadAlongLines</*kPadded=*/true>(tile, lines, pad);
+    }
+  }
+
+  __device__ void Store(T* to, int images) const {
+    const int length = t_.run_length * (t_.run_spans_images ? images : 1);
+    StoreWords(to, Runs(images), length);
+    if constexpr (kWord > 1) StoreRaggedEnds(to, Runs(images), length);
+  }
+
+ private:
+  static constexpr int kWord = WordElements(sizeof(T));
+  static constexpr int kLoads = BoxTiling::kLoadsAtOnce;
+  using Word = std::conditional_t<kWord == 1, T, uint32_t>;
+  using Offsets = Pack<uint16_t, kWord>;
+
+  __device__ int Runs(int images) const { return t_.runs * (t_.run_spans_images ? 1 : images); }
+
+  // The box offsets of the word that starts at element `i` of a period. Words that a warp needs
+  // together lie side by side.
+  __device__ Offsets* WordAt(unsigned i) const { return words_ + i % kWord * t_.word_rows + i / kWord; }
+
+  __device__ T& InBox(int offset) const { return *reinterpret_cast<T*>(box_ + offset); }
+
+  __device__ static T Fetch(const T* from, int line, int column, const T& pad) {
+    return (line | column) < 0 ? pad : __ldg(from + static_cast<unsigned>(line + column));
+  }
+
+  __device__ void LoadAcrossLines(const Tile& tile, int lines, const T& pad) const {
+    constexpr int kAtOnce = sizeof(T) < 16 ? kLoads : kLoads / 2;
+    for (int i = threadIdx.x; i < t_.columns.value() * t_.threads_per_column; i += kThreads) {
+      int turn = i;
+      const Transfer column = t_.Column(tile.first[2], t_.columns.Peel(turn));
+#pragma unroll 1
+      for (int first = turn * kLoads; first < lines; first += t_.threads_per_column * kLoads) {
+        for (int part = first; part < first + kLoads; part += kAtOnce) {
+          Transfer group[kAtOnce];
+          T cells[kAtOnce];
+          for (int j = 0; j < kAtOnce; ++j) group[j] = lines_[part + j];
+          for (int j = 0; j < kAtOnce; ++j) cells[j] = Fetch(tile.from, group[j].source, column.source, pad);
+          for (int j = 0; j < kAtOnce; ++j) InBox(group[j].shared + column.shared) = cells[j];
+        }
+      }
+    }
+  }
+
+  template <bool kPadded>
+  __device__ void LoadAlongLines(const Tile& tile, int lines, const T& pad) const {
+    const BoxAxis& x = t_.axes[2];
+    for (int i = threadIdx.x; i < lines * t_.columns.value(); i += kThreads) {
+      int index = i;
+      int step = t_.columns.Peel(index);
+      const int channel = t_.column_channels.Peel(step);
+      const int phase = x.phases.Peel(step);
+      const Transfer line = lines_[index];
+      const int first = tile.first[2] + phase * x.dilation + step * x.stride;
+      const int place = line.shared + channel * t_.channel_pitch + phase * x.phase_pitch + step * x.step_pitch;
+      const int steps = x.steps.value() - step;
+      if constexpr (kPadded) {
+#pragma unroll 2
+        for (int j = 0; j < steps; j += t_.steps_apart) {
+          const int cell = SourceCell(t_.pad_mode, first + j * x.stride, x.size);
+          InBox(place + j * x.step_pitch) = Fetch(tile.from, line.source, cell * x.cell_stride + channel, pad);
+        }
+      } else {
+        const unsigned source = line.source + first * x.cell_stride + channel;
+        const unsigned hop = t_.steps_apart * x.stride * x.cell_stride;
+        T cells[kLoads];
+        for (int j = 0; j < kLoads; ++j) {
+          cells[j] = line.source < 0 || j * t_.steps_apart >= steps ? pad : __ldg(tile.from + (source + j * hop));
+        }
+        for (int j = 0; j < kLoads; ++j) {
+          if (j * t_.steps_apart < steps) InBox(place + j * t_.steps_apart * x.step_pitch) = cells[j];
+        }
+      }
+    }
+  }
+
+  // Points into a run, at a word and at those that lie whole rows of 32 words after it.
+  struct Cursor {
+    const char* base;
+    const Offsets* offsets;
+
+    __device__ Word Gather(int row) const {
+      const Offsets at = offsets[32 * row];
+      if constexpr (kWord == 1) {
+        return *reinterpret_cast<const T*>(base + at.elements[0]);
+      } else {
+        // A dot product with (1, 0) or (0, 1) unpacks an offset and adds the base in one step.
+        const auto pairs = BitCast<Pack<uint32_t, kWord / 2>>(at);
+        const auto start = static_cast<unsigned>(__cvta_generic_to_shared(base));
+        Pack<T, kWord> word;
+        for (int j = 0; j < kWord; ++j) {
+          const unsigned address = __dp2a_lo(pairs.elements[j / 2], 1U << 8 * (j % 2), start);
+          word.elements[j] = *static_cast<const T*>(__cvta_shared_to_generic(address));
+        }
+        return BitCast<Word>(word);
+      }
+    }
+  };
+
+  __device__ Cursor Seek(const Walk::Place& run, int position) const {
+    const Offsets* const offsets = WordAt(t_.period.Peel(position));
+    return {box_ + run.shared + position * t_.period_pitch, offsets};
+  }
+
+  // How many elements lie between `to` and the next multiple of `bytes`.
+  __device__ static int Until(const T* to, unsigned bytes) {
+    return -static_cast<unsigned>(reinterpret_cast<uintptr_t>(to)) % bytes / sizeof(T);
+  }
+
+  __device__ void StoreWords(T* tile, int runs, int length) const {
+    constexpr int kRows = BoxTiling::kWordsAtOnce;
+    constexpr int kRow = 32 * kWord;
+    const int last = length - kWord;
+    const int lane = threadIdx.x % 32 * kWord;
+    const int shift = t_.warps_per_run_log2;
+    for (int task = threadIdx.x / 32; task < runs << shift; task += BoxTiling::kWarps) {
+      const Walk::Place run = runs_[task >> shift];
+      const int turn = task & ((1 << shift) - 1);
+      T* const to = tile + run.global;
+      __builtin_assume(__isGlobal(to));
+      const int head = Until(to, 128);
+      if (const int i = head % kWord + lane; turn == 0 && i < head && i <= last) {
+        *reinterpret_cast<Word*>(to + i) = Seek(run, i).Gather(0);
+      }
+#pragma unroll 1
+      for (int i = head + turn * kRows * kRow + lane; i <= last; i += kRows * kRow << shift) {
+        const Cursor cursor = Seek(run, i);
+        Word words[kRows];
+        for (int j = 0; j < kRows; ++j) words[j] = cursor.Gather(i <= last - j * kRow ? j : 0);
+        for (int j = 0; j < kRows; ++j) {
+          if (i <= last - j * kRow) reinterpret_cast<Word*>(to + i)[32 * j] = words[j];
+        }
+      }
+    }
+  }
+
+  // The elements before each run's first aligned word, and after its last.
+  __device__ void StoreRaggedEnds(T* tile, int runs, int length) const {
+    for (unsigned i = threadIdx.x; i < runs * 2 * kWord; i += kThreads) {
+      const Walk::Place run = runs_[i / (2 * kWord)];
+      T* const to = tile + run.global;
+      const int head = min(length, Until(to, sizeof(Word)));
+      const bool at_head = i / kWord % 2 == 0;
+      const int position = i % kWord + (at_head ? 0 : length - (length - head) % kWord);
+      if (position >= (at_head ? head : length)) continue;
+      const Cursor cursor = Seek(run, position);
+      to[position] = *reinterpret_cast<const T*>(cursor.base + cursor.offsets->elements[0]);
+    }
+  }
+
+  const BoxTiling& t_;
+  char* const box_;
+  Walk::Place* const runs_;
+  Transfer* const lines_;
+  Offsets* const words_;
+};
+
+__host__ __device__ int64_t CountTiles(const BoxTiling& tiling, int64_t images) {
+  return CeilDiv(images, tiling.tile[kImage]) * tiling.tiles_per_image;
 }
 
-// Writes a matrix of `rows` by `columns` whose rows lie `pitch` apart. `width` is at least
-// `columns`.
 template <typename T>
-__device__ void StoreMatrix(const T* box, const uint16_t* of_row, const uint16_t* of_column,
-                            int rows, int columns, Divisor width, int64_t pitch, T* to) {
-#pragma unroll 4
-  for (int i = threadIdx.x; i < rows * width.value(); i += kThreads) {
-    int row = i;
-    const int column = width.Peel(row);
-    if (column < columns) to[row * pitch + column] = box[of_row[row] + of_column[column]];
+__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+    UnfoldTiles(const __grid_constant__ BoxTiling tiling, const T pad,
+                const __grid_constant__ ImageBatches batches) {
+  extern __shared__ uint4 shared[];
+  __shared__ typename TileUnfolder<T>::Tile located;
+  const ImageBatch& batch = batches.rows[blockIdx.y];
+  const auto [begin, end] = batches.Share(CountTiles(tiling, batch.images));
+  if (begin + blockIdx.x >= end) return;
+
+  const TileUnfolder<T> unfolder(tiling, reinterpret_cast<char*>(shared));
+  if (threadIdx.x < unfolder.LineEntries(tiling.tile[kImage])) {
+    const auto tile = unfolder.Locate(batch, begin + blockIdx.x);
+    unfolder.FillLineTable(tile);
+    if (threadIdx.x == 0) located = tile;
   }
-}
-
-template <typename T>
-__global__ void __launch_bounds__(kThreads)
-    UnfoldTiles(const __grid_constant__ WindowMap map, const __grid_constant__ Tile tile,
-                const Divisor width, const T pad, const __grid_constant__ BatchTable table) {
-  extern __shared__ uint64_t shared[];
-  T* const box = reinterpret_cast<T*>(shared);
-  auto* const of_window = reinterpret_cast<uint16_t*>(box + RoundUp(tile.box_elements, 2));
-  uint16_t* const of_cell = of_window + tile.tile_windows;
-
-  const ImageBatch& batch = table.rows[blockIdx.y];
-  int image = static_cast<int>(blockIdx.x);
-  int first[4];
-  for (const int axis : {2, 1, 0, 3}) first[axis] = tile.count[axis].Peel(image) * tile.size[axis];
-  if (image >= batch.images) return;
-
-  LoadBox(map, tile, first, static_cast<const T*>(batch.from) + image * map.image_elements(), pad,
-          box);
-  FillTables(map, tile, of_window, of_cell);
   __syncthreads();
-
-  int windows = 1;
-  int64_t window = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    windows *= min(int64_t{tile.size[axis]}, map.axes[axis].windows - first[axis]);
-    window = window * map.axes[axis].windows + first[axis];
-  }
-  const int cells = min(int64_t{tile.size[3]}, map.channels - first[3]) * tile.taps.value();
-  T* const to = static_cast<T*>(batch.to) + image * map.patch_elements() +
-                map.PatchOffset(first[3], 0, window);
-  if (map.layout == PatchLayout::kColumns) {
-    StoreMatrix(box, of_cell, of_window, cells, windows, width, map.windows(), to);
-  } else {
-    StoreMatrix(box, of_window, of_cell, windows, cells, width, map.channels * map.taps(), to);
-  }
+  const auto tile = located;
+  unfolder.Load(tile, pad);
+  unfolder.FillRunTables();
+  __syncthreads();
+  unfolder.Store(tile.to, tile.images);
 }
 
-// For windows too large for shared memory: a thread for each patch cell.
+// For any geometry: a thread for each patch cell.
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
     UnfoldCells(const __grid_constant__ WindowMap map, const T pad,
-                const __grid_constant__ BatchTable table) {
-  const ImageBatch& batch = table.rows[blockIdx.y];
-  for (int64_t i = int64_t{blockIdx.x} * kThreads + threadIdx.x;
-       i < batch.images * map.patch_elements(); i += int64_t{gridDim.x} * kThreads) {
-    const int64_t image = i / map.patch_elements();
-    const int64_t offset = i % map.patch_elements();
-    const int64_t channel = offset / map.PatchOffset(1, 0, 0) % map.channels;
-    int64_t tap = offset / map.PatchOffset(0, 1, 0) % map.taps();
-    int64_t window = offset / map.PatchOffset(0, 0, 1) % map.windows();
+                const __grid_constant__ ImageBatches batches) {
+  const ImageBatch& batch = batches.rows[blockIdx.y];
+  const auto [begin, end] = batches.Share(batch.images * map.patch_elements());
+  for (int64_t i = begin + int64_t{blockIdx.x} * kThreads + threadIdx.x; i < end;
+       i += int64_t{gridDim.x} * kThreads) {
+    const int64_t channel = i / map.PatchOffset(1, 0, 0) % map.channels;
+    int64_t tap = i / map.PatchOffset(0, 1, 0) % map.taps();
+    int64_t window = i / map.PatchOffset(0, 0, 1) % map.windows();
     int64_t cell = 0;
     int64_t cell_stride = 1;
     bool padded = false;
@@ -166,89 +311,66 @@ __global__ void __launch_bounds__(kThreads)
       window /= axis.windows;
       tap /= axis.kernel;
     }
-    const T* from = static_cast<const T*>(batch.from) + image * map.image_elements();
+    const T* from = static_cast<const T*>(batch.from) + i / map.patch_elements() * map.image_elements();
     static_cast<T*>(batch.to)[i] = padded ? pad : from[map.ImageOffset(channel, cell)];
   }
 }
 
-using TileSize = std::array<int64_t, 4>;
-
-double SharedBytes(const WindowMap& map, const TileSize& size, int element_bytes) {
-  auto box = static_cast<double>(size[3]);
-  for (int axis = 0; axis < 3; ++axis) box *= static_cast<double>(map.axes[axis].Span(size[axis]));
-  return (box + 1) * element_bytes + 2.0 * (size[0] * size[1] * size[2] + size[3] * map.taps());
-}
-
-// Grows the tile along the output's fastest axes first, so that it writes long runs.
-std::optional<TileSize> ChooseTile(const WindowMap& map, int element_bytes) {
-  const TileSize whole = {map.axes[0].windows, map.axes[1].windows, map.axes[2].windows,
-                          map.channels};
-  TileSize size = {1, 1, 1, map.layout == PatchLayout::kRowsChannelsLast ? map.channels : 1};
-  const auto fits = [&](const TileSize& s) {
-    return SharedBytes(map, s, element_bytes) <= kSharedBytes;
-  };
-  if (!fits(size)) return std::nullopt;
-  const auto grow = [&](int axis, int64_t most) {
-    for (int64_t step = kTileElements; step > 0; step /= 2) {
-      TileSize larger = size;
-      larger[axis] = std::min({size[axis] + step, most, whole[axis]});
-      const int64_t elements = larger[0] * larger[1] * larger[2] * larger[3] * map.taps();
-      if (elements <= kTileElements && fits(larger)) size = larger;
-    }
-    size[axis] = CeilDiv(whole[axis], CeilDiv(whole[axis], size[axis]));  // Evens the tiles out.
-    return size[axis] == whole[axis];
-  };
-  if (map.layout == PatchLayout::kRows) grow(3, CeilDiv<int64_t>(256, map.taps()));
-  if (grow(2, whole[2]) && grow(1, whole[1]) && grow(0, whole[0])) grow(3, whole[3]);
-  return size;
+// Makes `map` that of elements twice as wide, if its elements always travel in pairs.
+bool PairElements(WindowMap& map) {
+  if (map.layout == PatchLayout::kColumns) return false;
+  if (map.channels_last && map.layout == PatchLayout::kRowsChannelsLast && map.channels % 2 == 0) {
+    map.channels /= 2;
+    return true;
+  }
+  WindowAxis& x = map.axes[2];
+  const bool adjacent = map.CellStride(2) == 1 && map.TapStride(2) == 1 && x.dilation == 1;
+  const bool even = (x.size | x.kernel | x.stride | x.pad_low) % 2 == 0;
+  const bool in_order = map.pad_mode == PadMode::kConstant || (x.pad_low == 0 && x.pad_high() <= 0);
+  if (!adjacent || !even || !in_order) return false;
+  for (int64_t* count : {&x.size, &x.kernel, &x.stride, &x.pad_low}) *count /= 2;
+  return true;
 }
 
 template <typename T>
-absl::Status Unfold(Stream& stream, const Im2colKernel& kernel) {
-  const WindowMap& map = kernel.map;
-  const auto pad = static_cast<T>(kernel.pad_bits);
-  const auto items = static_cast<unsigned>(kernel.batches.size());
-  BatchTable table = {};
-  std::ranges::copy(kernel.batches, table.rows);
-  const int64_t images = std::ranges::max(kernel.batches, {}, &ImageBatch::images).images;
+absl::Status Unfold(Stream& stream, const WindowMap& map, const Im2colKernel& kernel,
+                    TilingCache<BoxTiling>& cache) {
+  T pad;
+  for (size_t at = 0; at < sizeof(T); at += kernel.element_bytes) {
+    std::memcpy(reinterpret_cast<char*>(&pad) + at, &kernel.pad_bits, kernel.element_bytes);
+  }
+  const ImageBatches& batches = kernel.batches;
+  const int64_t images = batches.most_images();
+  const int64_t elements = images * map.patch_elements();
 
-  const std::optional<TileSize> size = ChooseTile(map, sizeof(T));
-  Tile tile = {.taps = Divisor(map.taps()), .tile_windows = 1, .box_elements = 1};
-  int64_t blocks = images;
-  for (int axis = 0; size.has_value() && axis < 4; ++axis) {
-    const int64_t own = (*size)[axis];
-    const int64_t count = CeilDiv(axis == 3 ? map.channels : map.axes[axis].windows, own);
-    blocks *= count;
-    tile.size[axis] = static_cast<int>(own);
-    tile.count[axis] = Divisor(count);
-    tile.box[axis] = Divisor(axis == 3 ? own : map.axes[axis].Span(own));
-    tile.box_elements *= tile.box[axis].value();
-    if (axis == 3) break;
-    tile.windows[axis] = Divisor(own);
-    tile.kernel[axis] = Divisor(map.axes[axis].kernel);
-    tile.tile_windows *= tile.size[axis];
+  std::optional<BoxTiling> tiling;
+  if (elements * batches.count >= kLeastTiledElements) {
+    const auto about = static_cast<int64_t>(std::bit_floor<uint64_t>(images));
+    tiling = cache.Get(MakeKey(map.Key(), sizeof(T), about),
+                       [&] { return ChooseBoxTiling(map, sizeof(T), about); });
   }
-  if (!size.has_value() || std::max({blocks, map.windows(), map.channels}) > INT32_MAX) {
-    const int64_t wanted = CeilDiv(images * map.patch_elements(), kThreads);
-    UnfoldCells<<<dim3(std::min<int64_t>(wanted, 1 << 20), items), kThreads, 0, Handle(stream)>>>(
-        map, pad, table);
-    return LaunchStatus();
+  if (tiling.has_value() && CountTiles(*tiling, images) <= INT32_MAX) {
+    const dim3 blocks(CeilDiv(CountTiles(*tiling, images), batches.parts), batches.count);
+    UnfoldTiles<<<blocks, kThreads, tiling->shared_bytes, Handle(stream)>>>(*tiling, pad, batches);
+  } else {
+    const dim3 blocks(std::min(CeilDiv(elements, kThreads), kMostBlocks), batches.count);
+    UnfoldCells<<<blocks, kThreads, 0, Handle(stream)>>>(map, pad, batches);
   }
-  tile.tile_cells = tile.size[3] * tile.taps.value();
-  const Divisor width(map.layout == PatchLayout::kColumns ? tile.tile_windows : tile.tile_cells);
-  const auto shared_bytes = static_cast<size_t>(SharedBytes(map, *size, sizeof(T)));
-  UnfoldTiles<<<dim3(blocks, items), kThreads, shared_bytes, Handle(stream)>>>(map, tile, width,
-                                                                               pad, table);
   return LaunchStatus();
-}
-
-absl::Status Launch(Stream& stream, const Im2colKernel& kernel) {
-  return WithWordType(kernel.element_bytes,
-                      [&]<typename T>(T) { return Unfold<T>(stream, kernel); });
 }
 
 }  // namespace
 
-void AddIm2col(Registry& registry) { registry.AddKernel<Im2colKernel>(Launch); }
+void AddIm2col(Registry& registry) {
+  registry.AddKernel<Im2colKernel>([cache = std::make_shared<TilingCache<BoxTiling>>()](
+                                       Stream& stream, const Im2colKernel& kernel) {
+    WindowMap map = kernel.map;
+    int bytes = kernel.element_bytes;
+    while (bytes < sizeof(uint4) && PairElements(map)) bytes *= 2;
+    const auto unfold = [&]<typename T>(T) { return Unfold<T>(stream, map, kernel, *cache); };
+    return bytes == sizeof(uint4) ? unfold(uint4{}) : WithWordType(bytes, unfold);
+  });
+  AddCol2im(registry);
+}
 
 }  // namespace headrace::cuda
