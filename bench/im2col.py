@@ -102,7 +102,9 @@ def cudnn_ms(case: Case, x: Any, patches: Any) -> float:
     steps = (case.padding, case.padding, case.stride, case.stride, 1, 1)
     call("SetConvolution2dDescriptor", convolution, *steps, correlation, float32)
     source, target = (ctypes.c_void_p(tensor.data_ptr()) for tensor in (x, patches))
-    milliseconds = peer_ms(lambda: call("Im2Col", handle, image, source, weights, convolution, target))
+    milliseconds = peer_ms(
+        lambda: call("Im2Col", handle, image, source, weights, convolution, target)
+    )
     for part, made in zip(parts, handles, strict=True):
         call(f"Destroy{part}", made)
     return milliseconds
@@ -120,7 +122,9 @@ def beside_torch(gpu: headrace.Connection, case: Case) -> Iterator[Timing]:
         return columns.transpose(1, 2).contiguous() if by_rows else columns
 
     def fold(patches: Any) -> Any:
-        return functional.fold(patches.transpose(1, 2) if by_rows else patches, x.shape[2:], **window)
+        return functional.fold(
+            patches.transpose(1, 2) if by_rows else patches, x.shape[2:], **window
+        )
 
     x = torch.from_numpy(case.x).cuda()
     patches = unfold(x)

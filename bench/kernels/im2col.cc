@@ -28,11 +28,10 @@ std::vector<Case> Layers() {
     const char* name;
     int64_t images, channels, side, kernel, stride, padding;
   };
-  constexpr Layer kLayers[] = {
-      {"stem", 64, 3, 224, 7, 2, 3},   {"res2", 64, 64, 56, 3, 1, 1},
-      {"res4", 256, 256, 14, 3, 1, 1}, {"res5", 256, 512, 7, 3, 1, 1},
-      {"vit", 256, 3, 224, 16, 16, 0}, {"alex", 128, 3, 227, 11, 4, 0},
-      {"photo", 1, 3, 2048, 5, 1, 2}};
+  constexpr Layer kLayers[] = {{"stem", 64, 3, 224, 7, 2, 3},   {"res2", 64, 64, 56, 3, 1, 1},
+                               {"res4", 256, 256, 14, 3, 1, 1}, {"res5", 256, 512, 7, 3, 1, 1},
+                               {"vit", 256, 3, 224, 16, 16, 0}, {"alex", 128, 3, 227, 11, 4, 0},
+                               {"photo", 1, 3, 2048, 5, 1, 2}};
   std::vector<Case> cases;
   for (const Layer& l : kLayers) {
     for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
@@ -55,7 +54,8 @@ Case RandomCase(std::mt19937& random) {
   const auto draw = [&](int64_t low, int64_t high) {
     return std::uniform_int_distribution(low, high)(random);
   };
-  const DType dtype = std::array{DType::kUint8, DType::kFloat16, DType::kFloat32, DType::kFloat64}[draw(0, 3)];
+  const DType dtype =
+      std::array{DType::kUint8, DType::kFloat16, DType::kFloat32, DType::kFloat64}[draw(0, 3)];
   const int64_t rank = std::array{1, 2, 2, 3}[draw(0, 3)];
   WindowOptions options = {.pad_mode = draw(0, 1) == 0 ? PadMode::kConstant : PadMode::kReflect,
                            .layout = static_cast<PatchLayout>(draw(1, 3)),
@@ -72,20 +72,25 @@ Case RandomCase(std::mt19937& random) {
       options.padding.push_back({draw(0, options.kernel[a] / 2), draw(0, options.kernel[a] / 2)});
     }
     Shape shape = size;
-    shape.insert(options.channels_last ? shape.end() : shape.begin(), draw(1, draw(0, 1) == 0 ? 4 : 96));
+    shape.insert(options.channels_last ? shape.end() : shape.begin(),
+                 draw(1, draw(0, 1) == 0 ? 4 : 96));
     shape.insert(shape.begin(), draw(1, 1 << draw(0, 10)));
     const TensorType x = Must(TensorType::Make(dtype, shape));
     const auto plan = PlanIm2col(x, options, {});
     if (!plan.ok() || (*plan)->summary().work < 1e8 || (*plan)->summary().work > 1e9) continue;
-    return {absl::StrCat(x.ToString(), options.channels_last ? " last" : "", " k", absl::StrJoin(options.kernel, ","),
-                         " s", absl::StrJoin(options.stride, ","), " d", absl::StrJoin(options.dilation, ","),
-                         options.pad_mode == PadMode::kReflect ? " reflect " : " ", LayoutName(options.layout)),
-            x, size, options};
+    return {
+        absl::StrCat(x.ToString(), options.channels_last ? " last" : "", " k",
+                     absl::StrJoin(options.kernel, ","), " s", absl::StrJoin(options.stride, ","),
+                     " d", absl::StrJoin(options.dilation, ","),
+                     options.pad_mode == PadMode::kReflect ? " reflect " : " ",
+                     LayoutName(options.layout)),
+        x, size, options};
   }
 }
 
 // Reports each case's rate in bytes of images and patches, then the geometric mean.
-void TimeCases(Stream& stream, bool adjoint, const std::vector<Case>& cases, absl::string_view title, double copy) {
+void TimeCases(Stream& stream, bool adjoint, const std::vector<Case>& cases,
+               absl::string_view title, double copy) {
   const char* const operation = adjoint ? "col2im " : "im2col ";
   double sum_of_logs = 0;
   for (const Case& c : cases) {
@@ -97,7 +102,8 @@ void TimeCases(Stream& stream, bool adjoint, const std::vector<Case>& cases, abs
     Report(absl::StrCat(operation, c.name), "GB/s", rate, "copy", copy);
     sum_of_logs += std::log(rate);
   }
-  Report(absl::StrCat(operation, title, ", geometric mean"), "GB/s", std::exp(sum_of_logs / static_cast<double>(cases.size())), "copy", copy);
+  Report(absl::StrCat(operation, title, ", geometric mean"), "GB/s",
+         std::exp(sum_of_logs / static_cast<double>(cases.size())), "copy", copy);
 }
 
 }  // namespace

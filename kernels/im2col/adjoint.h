@@ -155,7 +155,8 @@ struct AdjointMap {
         ForEachAlias(2, x, [&](int64_t first_x, int count_x) {
           ForEachHit(0, first_z + first_y + first_x, count_z, [&](int64_t plane) {
             ForEachHit(1, plane, count_y, [&](int64_t line) {
-              ForEachHit(2, line, count_x, [&](int64_t at) { sum += Convert<SumOf<T>>(patches[at]); });
+              ForEachHit(2, line, count_x,
+                         [&](int64_t at) { sum += Convert<SumOf<T>>(patches[at]); });
             });
           });
         });

@@ -78,7 +78,7 @@ std::string WindowMap::Key() const {
   return MakeKey("", axes, channels, pad_mode, layout, channels_last);
 }
 
-int64_t WindowMap::Inside(int axis, int64_t WindowAxis::*count) const {
+int64_t WindowMap::Inside(int axis, int64_t WindowAxis::* count) const {
   int64_t product = 1;
   while (++axis < kAxes) product *= axes[axis].*count;
   return product;

@@ -123,7 +123,7 @@ struct WindowMap {
 
  private:
   // The product of `count` over the axes after `axis`.
-  int64_t Inside(int axis, int64_t WindowAxis::*count) const;
+  int64_t Inside(int axis, int64_t WindowAxis::* count) const;
 };
 
 }  // namespace headrace

@@ -34,7 +34,8 @@ Folding MakeFolding(const Im2colCase& c, DType dtype, unsigned seed = 1) {
 }
 
 bool Matches(const Folding& folding, const Answer& answer) {
-  return answer.outputs[0].type == folding.images.type && answer.outputs[0].bytes == folding.images.bytes;
+  return answer.outputs[0].type == folding.images.type &&
+         answer.outputs[0].bytes == folding.images.bytes;
 }
 
 class Col2imTest : public BackEndTest {
@@ -58,7 +59,8 @@ TEST(Col2imReference, AddsOverlapsAsWorkedByHand) {
 TEST_P(Col2imTest, MatchesReferenceOnRandomGeometries) {
   std::mt19937 random(8);
   for (int i = 0; i < 300; ++i) {
-    ExpectReference(RandomCase(random), std::array{DType::kFloat16, DType::kFloat32, DType::kFloat64}[i % 3]);
+    ExpectReference(RandomCase(random),
+                    std::array{DType::kFloat16, DType::kFloat32, DType::kFloat64}[i % 3]);
   }
 }
 
@@ -81,7 +83,8 @@ TEST_P(Col2imTest, MatchesReferenceOnExtremeGeometries) {
 
 TEST_P(Col2imTest, AddsHalfPrecisionInSinglePrecision) {
   // In float16, 2048 + 1 is 2048.
-  const HostTensor ones = HostTensor::Of(DType::kFloat16, std::vector(4096, Convert<Float16>(1)), {1, 1, 4096});
+  const HostTensor ones =
+      HostTensor::Of(DType::kFloat16, std::vector(4096, Convert<Float16>(1)), {1, 1, 4096});
   const WindowOptions options = {.kernel = {1}, .padding = {{4095, 0}}, .pad_mode = PadMode::kEdge};
   const Answer answer = Must(Run({Must(PlanCol2im(ones.type, {1}, options)), {ones}}));
   EXPECT_EQ(Widen(answer.outputs[0].As<Float16>()[0]), 4096);
@@ -92,7 +95,8 @@ TEST_P(Col2imTest, CallsWithDifferentImageCountsShareOneLaunch) {
   std::vector<Problem> problems;
   for (const int images : {3, 0, 1, 701}) {
     foldings.push_back(MakeFolding<float>(
-        {.images = images, .channels = 2, .axes = {{6, 2}, {5, 3}}, .layout = "rows"}, DType::kFloat32, images));
+        {.images = images, .channels = 2, .axes = {{6, 2}, {5, 3}}, .layout = "rows"},
+        DType::kFloat32, images));
     problems.push_back(foldings.back().problem);
   }
   const int64_t launches = device().counters().launches;
@@ -100,11 +104,13 @@ TEST_P(Col2imTest, CallsWithDifferentImageCountsShareOneLaunch) {
   const auto answers = RunBatch(device(), problems);
 
   EXPECT_EQ(device().counters().launches, launches + 1);
-  for (size_t i = 0; i < answers.size(); ++i) EXPECT_TRUE(Matches(foldings[i], Must(answers[i]))) << i;
+  for (size_t i = 0; i < answers.size(); ++i)
+    EXPECT_TRUE(Matches(foldings[i], Must(answers[i]))) << i;
 }
 
 TEST(Col2imPlan, NamesWhatIsWrong) {
-  const auto plan = [](DType dtype, const Shape& shape, const Shape& size, const WindowOptions& options = {.kernel = {2}}) {
+  const auto plan = [](DType dtype, const Shape& shape, const Shape& size,
+                       const WindowOptions& options = {.kernel = {2}}) {
     return PlanCol2im(Must(TensorType::Make(dtype, shape)), size, options);
   };
   constexpr DType kReal = DType::kFloat32;

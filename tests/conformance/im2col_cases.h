@@ -15,13 +15,17 @@ using reference::Im2colAxis;
 using reference::Im2colCase;
 
 // In the order of their enums.
-inline constexpr std::array<std::string_view, 3> kLayouts = {"columns", "rows", "rows_channels_last"};
-inline constexpr std::array<std::string_view, 5> kPadModes = {"constant", "edge", "reflect", "symmetric", "wrap"};
+inline constexpr std::array<std::string_view, 3> kLayouts = {"columns", "rows",
+                                                             "rows_channels_last"};
+inline constexpr std::array<std::string_view, 5> kPadModes = {"constant", "edge", "reflect",
+                                                              "symmetric", "wrap"};
 
 inline WindowOptions OptionsOf(const Im2colCase& c) {
   WindowOptions options = {
-      .pad_mode = static_cast<PadMode>(std::ranges::find(kPadModes, c.pad_mode) - kPadModes.begin() + 1),
-      .layout = static_cast<PatchLayout>(std::ranges::find(kLayouts, c.layout) - kLayouts.begin() + 1),
+      .pad_mode =
+          static_cast<PadMode>(std::ranges::find(kPadModes, c.pad_mode) - kPadModes.begin() + 1),
+      .layout =
+          static_cast<PatchLayout>(std::ranges::find(kLayouts, c.layout) - kLayouts.begin() + 1),
       .channels_last = c.channels_last};
   for (const Im2colAxis& axis : c.axes) {
     options.kernel.push_back(axis.kernel);
@@ -51,8 +55,9 @@ inline Shape PatchShape(const Im2colCase& c) {
 }
 
 inline std::string Describe(const Im2colCase& c) {
-  std::string text = absl::StrCat(ToString(ImageShape(c)), c.channels_last ? " channels last " : " ",
-                                  c.layout, " ", c.pad_mode);
+  std::string text =
+      absl::StrCat(ToString(ImageShape(c)), c.channels_last ? " channels last " : " ", c.layout,
+                   " ", c.pad_mode);
   for (const Im2colAxis& a : c.axes) {
     absl::StrAppend(&text, "; kernel ", a.kernel, " stride ", a.stride, " dilation ", a.dilation,
                     " padding ", a.low, "+", a.high);
@@ -86,12 +91,13 @@ inline Im2colCase RandomCase(std::mt19937& random) {
     const int64_t rank = draw(1, 3);
     const int64_t unit = draw(0, 4) == 0 ? 2 : 1;  // Even geometries move elements in pairs.
     for (int a = 0; a < rank; ++a) {
-      c.axes.push_back({.size = unit * draw(1, draw(0, 3) == 0 ? 4 : std::array{4000, 90, 24}[rank - 1]),
-                        .kernel = unit * draw(1, 8 - 2 * rank + 1),
-                        .stride = unit * draw(1, draw(0, 1) == 0 ? 1 : 5),
-                        .low = unit * draw(0, draw(0, 5)),
-                        .high = draw(0, draw(0, 9)),
-                        .dilation = draw(1, draw(0, 1) == 0 ? 1 : 4)});
+      c.axes.push_back(
+          {.size = unit * draw(1, draw(0, 3) == 0 ? 4 : std::array{4000, 90, 24}[rank - 1]),
+           .kernel = unit * draw(1, 8 - 2 * rank + 1),
+           .stride = unit * draw(1, draw(0, 1) == 0 ? 1 : 5),
+           .low = unit * draw(0, draw(0, 5)),
+           .high = draw(0, draw(0, 9)),
+           .dilation = draw(1, draw(0, 1) == 0 ? 1 : 4)});
     }
     const auto too_short = [](const Im2colAxis& a) {
       return a.size + a.low + a.high <= a.dilation * (a.kernel - 1);

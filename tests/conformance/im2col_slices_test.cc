@@ -10,7 +10,8 @@ namespace {
 class Im2colSlicesTest : public BackEndTest {
  protected:
   template <typename Kernel>
-  std::vector<float> RunInParts(Kernel kernel, int64_t images, const HostTensor& input, int64_t count) const {
+  std::vector<float> RunInParts(Kernel kernel, int64_t images, const HostTensor& input,
+                                int64_t count) const {
     constexpr int64_t kParts = 7;
     const std::unique_ptr<Stream> stream = Must(device().NewStream(Priority::kLow));
     const Buffer from = Must(stream->Upload(absl::Cord(input.bytes)));
@@ -34,8 +35,10 @@ TEST_P(Im2colSlicesTest, PartsAddUpToTheWhole) {
     const HostTensor patches = {Must(TensorType::Make(DType::kFloat32, PatchShape(c))),
                                 reference::Im2col(c, images.bytes, std::string(4, '\0'))};
 
-    EXPECT_TRUE(RunInParts(Im2colKernel{.map = map, .element_bytes = 4}, c.images, images, patches.type.elements()) == patches.As<float>());
-    EXPECT_TRUE(RunInParts(Col2imKernel{.map = map, .dtype = DType::kFloat32}, c.images, patches, std::ssize(x)) == reference::Col2im(c, patches.As<float>()));
+    EXPECT_TRUE(RunInParts(Im2colKernel{.map = map, .element_bytes = 4}, c.images, images,
+                           patches.type.elements()) == patches.As<float>());
+    EXPECT_TRUE(RunInParts(Col2imKernel{.map = map, .dtype = DType::kFloat32}, c.images, patches,
+                           std::ssize(x)) == reference::Col2im(c, patches.As<float>()));
   }
 }
 
@@ -56,7 +59,9 @@ TEST(Im2colTask, CutsALongItemUpAndFinishesItsNeighbours) {
   for (size_t i = 0; i < problems.size(); ++i) {
     const HostTensor& x = problems[i].inputs[0];
     c.images = x.type.shape()[0];
-    EXPECT_TRUE(Must(answers[i]).outputs[0].bytes == reference::Im2col(c, x.bytes, std::string(8, '\0'))) << i;
+    EXPECT_TRUE(Must(answers[i]).outputs[0].bytes ==
+                reference::Im2col(c, x.bytes, std::string(8, '\0')))
+        << i;
   }
 }
 

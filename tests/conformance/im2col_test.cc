@@ -27,7 +27,8 @@ class Im2colTest : public BackEndTest {
  protected:
   void ExpectReference(const Im2colCase& c, DType dtype) const {
     const Problem problem = Unfolding(c, dtype);
-    EXPECT_TRUE(MatchesReference(c, problem, Must(Run(problem)))) << Name(dtype) << " " << Describe(c);
+    EXPECT_TRUE(MatchesReference(c, problem, Must(Run(problem))))
+        << Name(dtype) << " " << Describe(c);
   }
 };
 ON_EVERY_BACK_END(Im2colTest);
@@ -43,7 +44,8 @@ TEST(Im2colReference, GivesTheFirstPatchWorkedByHand) {
 
 TEST(Im2colReference, PadsAsWorkedByHand) {
   const auto padded = [](const std::string& mode) {
-    return reference::Im2col({.axes = {{.size = 3, .kernel = 1, .low = 5, .high = 4}}, .pad_mode = mode}, "abc", "-");
+    return reference::Im2col(
+        {.axes = {{.size = 3, .kernel = 1, .low = 5, .high = 4}}, .pad_mode = mode}, "abc", "-");
   };
   EXPECT_EQ(padded("constant"), "-----abc----");
   EXPECT_EQ(padded("edge"), "aaaaaabccccc");
@@ -54,21 +56,24 @@ TEST(Im2colReference, PadsAsWorkedByHand) {
 
 TEST_P(Im2colTest, SamePaddingPutsTheOddCellAtTheEnd) {
   const HostTensor x = HostTensor::Of<int32_t>(DType::kInt32, {1, 2, 3, 4}, {1, 1, 4});
-  const WindowOptions options = {.kernel = {3}, .stride = {2}, .same_padding = true, .layout = PatchLayout::kRows};
+  const WindowOptions options = {
+      .kernel = {3}, .stride = {2}, .same_padding = true, .layout = PatchLayout::kRows};
   EXPECT_THAT(Must(Run({Must(PlanIm2col(x.type, options, {})), {x}})).outputs[0].As<int32_t>(),
               ElementsAre(1, 2, 3, 3, 4, 0));
 }
 
 TEST_P(Im2colTest, MovesEveryDtypeBitForBit) {
   for (const DTypeInfo& info : kDTypes) {
-    ExpectReference({.images = 2, .channels = 3, .axes = {{9, 3, 1, 1, 1}, {11, 2, 1, 2, 2}}}, info.dtype);
+    ExpectReference({.images = 2, .channels = 3, .axes = {{9, 3, 1, 1, 1}, {11, 2, 1, 2, 2}}},
+                    info.dtype);
   }
 }
 
 TEST_P(Im2colTest, MatchesReferenceOnRandomGeometries) {
   std::mt19937 random(7);
   for (int i = 0; i < 400; ++i) {
-    ExpectReference(RandomCase(random), std::array{DType::kUint8, DType::kFloat16, DType::kFloat32, DType::kInt64}[i % 4]);
+    ExpectReference(RandomCase(random), std::array{DType::kUint8, DType::kFloat16, DType::kFloat32,
+                                                   DType::kInt64}[i % 4]);
   }
 }
 

@@ -123,7 +123,10 @@ def test_an_empty_batch_goes_there_and_back(gpu):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"kernel": 3, "stride": 2}, "spans 3 cells"), ({"kernel": 1, "padding": 2**63 - 2}, "padding")],
+    [
+        ({"kernel": 3, "stride": 2}, "spans 3 cells"),
+        ({"kernel": 1, "padding": 2**63 - 2}, "padding"),
+    ],
 )
 def test_impossible_windows_are_refused(gpu, options, words):
     with pytest.raises(headrace.Error, match=words) as raised:
@@ -167,7 +170,9 @@ def test_equals_torch_unfold_and_fold(gpu, dtype, shape, kernel, stride, padding
     for layout, order in [("columns", (0, 1, 2)), ("rows", (0, 2, 1))]:
         patches = gpu.im2col(x, kernel, **options, layout=layout)
         np.testing.assert_array_equal(patches, unfolded.cpu().numpy().transpose(order))
-        images = gpu.col2im(y.cpu().numpy().transpose(order), shape[2:], kernel, **options, layout=layout)
+        images = gpu.col2im(
+            y.cpu().numpy().transpose(order), shape[2:], kernel, **options, layout=layout
+        )
         np.testing.assert_array_equal(images, folded)
 
 
@@ -177,7 +182,9 @@ def test_patches_beyond_two_billion_cells_end_right(gpu, layout):
     image = gpu.put(x)
     patches = gpu.im2col(image, 3, padding=1, layout=layout, keep=True)
     assert math.prod(patches.shape) == 2_415_919_104
-    expected = numpy_im2col(x[:, :, -4:], (3, 3), (1, 1), [(1, 1)] * 2, (1, 1), layout, False, "constant")
+    expected = numpy_im2col(
+        x[:, :, -4:], (3, 3), (1, 1), [(1, 1)] * 2, (1, 1), layout, False, "constant"
+    )
     last = gpu.gather("p[i]", {"p": patches.reshape(-1), "i": np.arange(-4096, 0)})
     np.testing.assert_array_equal(last, expected.reshape(-1)[-4096:])
     patches.free()

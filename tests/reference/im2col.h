@@ -77,7 +77,8 @@ void ForEachPatchCell(const Im2colCase& c, auto visit) {
   for (int64_t window = 0; window < windows; ++window) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       int64_t cell = 0;
-      for (int64_t a = 0, windows_inside = windows, taps_inside = taps; a < std::ssize(c.axes); ++a) {
+      for (int64_t a = 0, windows_inside = windows, taps_inside = taps; a < std::ssize(c.axes);
+           ++a) {
         const Im2colAxis& axis = c.axes[a];
         windows_inside /= axis.windows();
         taps_inside /= axis.kernel;
@@ -87,9 +88,12 @@ void ForEachPatchCell(const Im2colCase& c, auto visit) {
       }
       for (int64_t n = 0; n < c.images; ++n) {
         for (int64_t channel = 0; channel < c.channels; ++channel) {
-          const int64_t in_patch = channel_first ? channel * taps + tap : tap * c.channels + channel;
-          const int64_t in_image = c.channels_last ? cell * c.channels + channel : channel * cells + cell;
-          visit(n * windows * patch + (columns ? in_patch * windows + window : window * patch + in_patch),
+          const int64_t in_patch =
+              channel_first ? channel * taps + tap : tap * c.channels + channel;
+          const int64_t in_image =
+              c.channels_last ? cell * c.channels + channel : channel * cells + cell;
+          visit(n * windows * patch +
+                    (columns ? in_patch * windows + window : window * patch + in_patch),
                 cell < 0 ? -1 : n * c.channels * cells + in_image);
         }
       }

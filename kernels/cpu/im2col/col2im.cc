@@ -52,13 +52,15 @@ class Folder {
     adjoint_.ForEachAlias(0, z, [&](int64_t first_z, int count_z) {
       adjoint_.ForEachAlias(1, y, [&](int64_t first_y, int count_y) {
         adjoint_.ForEachHit(0, first_z + first_y, count_z, [&](int64_t first_line) {
-          adjoint_.ForEachHit(1, first_line, count_y, [&](int64_t at) { AddLine(plane + at, begin, end, sums); });
+          adjoint_.ForEachHit(1, first_line, count_y,
+                              [&](int64_t at) { AddLine(plane + at, begin, end, sums); });
         });
       });
     });
     for (int x = first; x < last; ++x) {
       const bool lone = begin <= x && x < end;
-      line[map_.ImageOffset(0, x)] = Convert<T>(lone ? sums[x - begin] : adjoint_.SumCell(plane, z, y, x));
+      line[map_.ImageOffset(0, x)] =
+          Convert<T>(lone ? sums[x - begin] : adjoint_.SumCell(plane, z, y, x));
     }
   }
 

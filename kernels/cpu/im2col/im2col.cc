@@ -46,7 +46,8 @@ void CopyBlock(const T* from, T* to, std::array<Loop, 4> loops) {
       for (int64_t j = 0; j < b.count; ++j) {
         const T* source = from + i * a.from_step + j * b.from_step;
         T* target = to + i * a.to_step + j * b.to_step;
-        for (int64_t k = 0; k < c.count; ++k) copy(source + k * c.from_step, target + k * c.to_step);
+        for (int64_t k = 0; k < c.count; ++k)
+          copy(source + k * c.from_step, target + k * c.to_step);
       }
     }
   };
@@ -98,7 +99,8 @@ class Unfolder {
       return count;
     };
     if (!columns) piece_channels_ = take(map.channels, 1);
-    if (columns && map.channels_last) piece_channels_ = take(std::min<int64_t>(map.channels, 16), 16);
+    if (columns && map.channels_last)
+      piece_channels_ = take(std::min<int64_t>(map.channels, 16), 16);
     piece_width_ = take(x_.windows, 8);
     piece_height_ = take(y_.windows, 1);
     if (columns && !map.channels_last) piece_channels_ = take(map.channels, 1);
@@ -109,25 +111,27 @@ class Unfolder {
     const int64_t down = CeilDiv(y_.windows, piece_height_);
     const int64_t groups = CeilDiv(map_.channels, piece_channels_);
     const Range share = batches.Share(batch.images * groups * z_.windows * down * across);
-    const int64_t piece_bytes = piece_channels_ * piece_height_ * piece_width_ * map_.taps() * sizeof(T);
-    ParallelFor(share.end - share.begin, 4 * kPieceBytes / piece_bytes, [&](int64_t i, int64_t end) {
-      for (; i < end; ++i) {
-        int64_t image = share.begin + i;
-        const auto peel = [&](int64_t count, int64_t size, int64_t whole) {
-          const int64_t begin = std::exchange(image, image / count) % count * size;
-          return Range{begin, std::min(begin + size, whole)};
-        };
-        const Range xs = peel(across, piece_width_, x_.windows);
-        const Range ys = peel(down, piece_height_, y_.windows);
-        const int64_t z = peel(z_.windows, 1, z_.windows).begin;
-        const Range channels = peel(groups, piece_channels_, map_.channels);
-        UnfoldPiece(static_cast<const T*>(batch.from) + image * map_.image_elements() +
-                        map_.ImageOffset(channels.begin, 0),
-                    static_cast<T*>(batch.to) + image * map_.patch_elements() +
-                        map_.PatchOffset(channels.begin, 0, z * y_.windows * x_.windows),
-                    z, ys, {xs, Inside(x_, xs), channels.end - channels.begin});
-      }
-    });
+    const int64_t piece_bytes =
+        piece_channels_ * piece_height_ * piece_width_ * map_.taps() * sizeof(T);
+    ParallelFor(
+        share.end - share.begin, 4 * kPieceBytes / piece_bytes, [&](int64_t i, int64_t end) {
+          for (; i < end; ++i) {
+            int64_t image = share.begin + i;
+            const auto peel = [&](int64_t count, int64_t size, int64_t whole) {
+              const int64_t begin = std::exchange(image, image / count) % count * size;
+              return Range{begin, std::min(begin + size, whole)};
+            };
+            const Range xs = peel(across, piece_width_, x_.windows);
+            const Range ys = peel(down, piece_height_, y_.windows);
+            const int64_t z = peel(z_.windows, 1, z_.windows).begin;
+            const Range channels = peel(groups, piece_channels_, map_.channels);
+            UnfoldPiece(static_cast<const T*>(batch.from) + image * map_.image_elements() +
+                            map_.ImageOffset(channels.begin, 0),
+                        static_cast<T*>(batch.to) + image * map_.patch_elements() +
+                            map_.PatchOffset(channels.begin, 0, z * y_.windows * x_.windows),
+                        z, ys, {xs, Inside(x_, xs), channels.end - channels.begin});
+          }
+        });
   }
 
  private:
@@ -161,7 +165,8 @@ class Unfolder {
   // Copies one line of taps for `count` lines of windows. The first of them reads `row`.
   void CopyLines(const T* row, T* patches, int64_t count, const Line& line) const {
     if (line.inside.begin < line.inside.end) {
-      CopyWindows(row + x_.Position(line.inside.begin, 0) * cell_step_, 1, patches, count, line.inside, line.channels);
+      CopyWindows(row + x_.Position(line.inside.begin, 0) * cell_step_, 1, patches, count,
+                  line.inside, line.channels);
     }
     ForEachOutside(line.windows, line.inside, [&](int64_t x) {
       for (int64_t tap = 0; tap < x_.kernel; ++tap) {
@@ -173,14 +178,16 @@ class Unfolder {
         const T* from = cell == kPadCell ? &pad_ : row + cell * cell_step_;
         T* to = patches + x * window_step_ + tap * tap_step_;
         for (int64_t i = 0; i < outer.count; ++i, from += outer.from_step, to += outer.to_step) {
-          for (int64_t j = 0; j < inner.count; ++j) to[j * inner.to_step] = from[j * inner.from_step];
+          for (int64_t j = 0; j < inner.count; ++j)
+            to[j * inner.to_step] = from[j * inner.from_step];
         }
       }
     });
   }
 
   // With `moves` 0, every patch cell gets the one element at `from`.
-  void CopyWindows(const T* from, int moves, T* patches, int64_t line_count, Range xs, int64_t channel_count) const {
+  void CopyWindows(const T* from, int moves, T* patches, int64_t line_count, Range xs,
+                   int64_t channel_count) const {
     const Loop windows = {xs.end - xs.begin, moves * x_.stride * cell_step_, window_step_};
     const Loop taps = {x_.kernel, moves * x_.dilation * cell_step_, tap_step_};
     const Loop lines = Lines(moves, line_count);
@@ -189,12 +196,14 @@ class Unfolder {
     switch (map_.layout) {
       case PatchLayout::kColumns: return CopyBlock(from, to, {windows, lines, taps, channels});
       case PatchLayout::kRows: return CopyBlock(from, to, {taps, channels, windows, lines});
-      case PatchLayout::kRowsChannelsLast: return CopyBlock(from, to, {channels, taps, windows, lines});
+      case PatchLayout::kRowsChannelsLast:
+        return CopyBlock(from, to, {channels, taps, windows, lines});
     }
   }
 
   Loop Lines(int moves, int64_t count) const {
-    return {count, count > 1 ? moves * y_.stride * x_.size * cell_step_ : 0, x_.windows * window_step_};
+    return {count, count > 1 ? moves * y_.stride * x_.size * cell_step_ : 0,
+            x_.windows * window_step_};
   }
   Loop Channels(int moves, int64_t count) const {
     return {count, moves * map_.ImageOffset(1, 0), map_.PatchOffset(1, 0, 0)};

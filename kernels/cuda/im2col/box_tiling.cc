@@ -82,7 +82,8 @@ class BoxPlanner {
         outline.box[kPhase + a] = cycle_[a];
         outline.box[kStep + a] += (tile[kTap + a] - 1) / cycle_[a] * steps_per_cycle_[a];
       }
-      (a == 2 ? outline.columns : outline.lines) *= outline.box[kPhase + a] * outline.box[kStep + a];
+      (a == 2 ? outline.columns : outline.lines) *=
+          outline.box[kPhase + a] * outline.box[kStep + a];
     }
     (map_.channels_last ? outline.columns : outline.lines) *= tile[kChannel];
     outline.lines *= tile[kImage];
@@ -127,7 +128,9 @@ class BoxPlanner {
   // The instructions that loading the box takes, in either way.
   static int64_t LoadInstructions(const Outline& o, bool along_x) {
     constexpr int kAtOnce = BoxTiling::kLoadsAtOnce;
-    if (!along_x) return CeilDiv(o.lines, kAtOnce) * o.columns * 80 + std::max<int64_t>(o.columns, BoxTiling::kThreads) * 50;
+    if (!along_x)
+      return CeilDiv(o.lines, kAtOnce) * o.columns * 80 +
+             std::max<int64_t>(o.columns, BoxTiling::kThreads) * 50;
     return o.lines * o.columns / o.box[kStep + 2] * CeilDiv(o.box[kStep + 2], kAtOnce) * 130;
   }
 
@@ -141,8 +144,7 @@ class BoxPlanner {
   }
 
   int64_t PiecesPerRun(const Outline& outline) const {
-    return CeilDiv(outline.run_length * bytes_,
-                   32 * BoxTiling::kWordsAtOnce * word_ * bytes_);
+    return CeilDiv(outline.run_length * bytes_, 32 * BoxTiling::kWordsAtOnce * word_ * bytes_);
   }
 
   // In the time that one byte of memory traffic takes.
@@ -251,8 +253,7 @@ class BoxPlanner {
       Walk::Digit digit = {Divisor(o.tile[d]), patches_.strides[d], pitch[d]};
       if (d >= kTap) {
         digit.cycle = Divisor(o.box[d]);
-        digit.jump =
-            o.steps_per_cycle[d - kTap] * pitch[kStep + d - kTap] - o.box[d] * pitch[d];
+        digit.jump = o.steps_per_cycle[d - kTap] * pitch[kStep + d - kTap] - o.box[d] * pitch[d];
       }
       (i < o.in_run ? t.within_run : t.across_runs).Add(digit);
     }

@@ -87,7 +87,7 @@ struct BoxTiling {
   Walk across_runs;
   Divisor period;
   int period_pitch;
-  int word_rows;  // The table of words has this many for each alignment.
+  int word_rows;          // The table of words has this many for each alignment.
   bool run_spans_images;  // If so `run_length` is for each image; if not `runs` is.
   int run_length;
   int runs;

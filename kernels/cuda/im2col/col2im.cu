@@ -35,7 +35,8 @@ struct Boxes {
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
     FoldCells(const __grid_constant__ WindowMap map, const __grid_constant__ AdjointMap adjoint,
-              const __grid_constant__ Boxes boxes, const Divisor channels, const __grid_constant__ ImageBatches batches) {
+              const __grid_constant__ Boxes boxes, const Divisor channels,
+              const __grid_constant__ ImageBatches batches) {
   const ImageBatch& batch = batches.rows[blockIdx.y];
   const Boxes::Box& box = boxes.boxes[blockIdx.z];
   const auto [begin, end] = batches.Share(batch.images * map.channels * box.cells);
@@ -57,10 +58,12 @@ absl::Status FoldDirectly(Stream& stream, const Col2imKernel& kernel, const Boxe
   if (boxes.count == 0) return absl::OkStatus();
   const ImageBatches& batches = kernel.batches;
   const int64_t cells = std::ranges::max(boxes.boxes, {}, &Boxes::Box::cells).cells;
-  const int64_t threads = CeilDiv(batches.most_images() * kernel.map.channels * cells, batches.parts);
+  const int64_t threads =
+      CeilDiv(batches.most_images() * kernel.map.channels * cells, batches.parts);
   const dim3 blocks(CeilDiv(threads, kThreads), batches.count, boxes.count);
   WithFloatType(kernel.dtype, [&]<typename T>(T) {
-    FoldCells<T><<<blocks, kThreads, 0, Handle(stream)>>>(kernel.map, AdjointMap(kernel.map), boxes, Divisor(kernel.map.channels), batches);
+    FoldCells<T><<<blocks, kThreads, 0, Handle(stream)>>>(kernel.map, AdjointMap(kernel.map), boxes,
+                                                          Divisor(kernel.map.channels), batches);
   });
   return LaunchStatus();
 }

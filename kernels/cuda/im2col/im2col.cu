@@ -73,7 +73,8 @@ class TileUnfolder {
     for (int d = kChannel; d < kDimensions; ++d) tile.to += start[d] * t_.patch_strides[d];
     for (int a = 0; a < WindowMap::kAxes; ++a) {
       const BoxAxis& axis = t_.axes[a];
-      tile.first[a] = start[kWindow + a] * axis.stride + start[kTap + a] * axis.dilation - axis.pad_low;
+      tile.first[a] =
+          start[kWindow + a] * axis.stride + start[kTap + a] * axis.dilation - axis.pad_low;
     }
     return tile;
   }
@@ -93,7 +94,8 @@ class TileUnfolder {
   __device__ void Load(const Tile& tile, const T& pad) const {
     const int lines = t_.lines_per_image * tile.images;
     const BoxAxis& x = t_.axes[2];
-    const int last_x = tile.first[2] + (x.phases.value() - 1) * x.dilation + (x.steps.value() - 1) * x.stride;
+    const int last_x =
+        tile.first[2] + (x.phases.value() - 1) * x.dilation + (x.steps.value() - 1) * x.stride;
     if (!t_.along_x) {
       LoadAcrossLines(tile, lines, pad);
     } else if (tile.first[2] >= 0 && last_x < x.size) {
@@ -119,7 +121,9 @@ class TileUnfolder {
 
   // The box offsets of the word that starts at element `i` of a period. Words that a warp needs
   // together lie side by side.
-  __device__ Offsets* WordAt(unsigned i) const { return words_ + i % kWord * t_.word_rows + i / kWord; }
+  __device__ Offsets* WordAt(unsigned i) const {
+    return words_ + i % kWord * t_.word_rows + i / kWord;
+  }
 
   __device__ T& InBox(int offset) const { return *reinterpret_cast<T*>(box_ + offset); }
 
@@ -138,7 +142,8 @@ class TileUnfolder {
           Transfer group[kAtOnce];
           T cells[kAtOnce];
           for (int j = 0; j < kAtOnce; ++j) group[j] = lines_[part + j];
-          for (int j = 0; j < kAtOnce; ++j) cells[j] = Fetch(tile.from, group[j].source, column.source, pad);
+          for (int j = 0; j < kAtOnce; ++j)
+            cells[j] = Fetch(tile.from, group[j].source, column.source, pad);
           for (int j = 0; j < kAtOnce; ++j) InBox(group[j].shared + column.shared) = cells[j];
         }
       }
@@ -155,23 +160,28 @@ class TileUnfolder {
       const int phase = x.phases.Peel(step);
       const Transfer line = lines_[index];
       const int first = tile.first[2] + phase * x.dilation + step * x.stride;
-      const int place = line.shared + channel * t_.channel_pitch + phase * x.phase_pitch + step * x.step_pitch;
+      const int place =
+          line.shared + channel * t_.channel_pitch + phase * x.phase_pitch + step * x.step_pitch;
       const int steps = x.steps.value() - step;
       if constexpr (kPadded) {
 #pragma unroll 2
         for (int j = 0; j < steps; j += t_.steps_apart) {
           const int cell = SourceCell(t_.pad_mode, first + j * x.stride, x.size);
-          InBox(place + j * x.step_pitch) = Fetch(tile.from, line.source, cell * x.cell_stride + channel, pad);
+          InBox(place + j * x.step_pitch) =
+              Fetch(tile.from, line.source, cell * x.cell_stride + channel, pad);
         }
       } else {
         const unsigned source = line.source + first * x.cell_stride + channel;
         const unsigned hop = t_.steps_apart * x.stride * x.cell_stride;
         T cells[kLoads];
         for (int j = 0; j < kLoads; ++j) {
-          cells[j] = line.source < 0 || j * t_.steps_apart >= steps ? pad : __ldg(tile.from + (source + j * hop));
+          cells[j] = line.source < 0 || j * t_.steps_apart >= steps
+                         ? pad
+                         : __ldg(tile.from + (source + j * hop));
         }
         for (int j = 0; j < kLoads; ++j) {
-          if (j * t_.steps_apart < steps) InBox(place + j * t_.steps_apart * x.step_pitch) = cells[j];
+          if (j * t_.steps_apart < steps)
+            InBox(place + j * t_.steps_apart * x.step_pitch) = cells[j];
         }
       }
     }
@@ -311,7 +321,8 @@ __global__ void __launch_bounds__(kThreads)
       window /= axis.windows;
       tap /= axis.kernel;
     }
-    const T* from = static_cast<const T*>(batch.from) + i / map.patch_elements() * map.image_elements();
+    const T* from =
+        static_cast<const T*>(batch.from) + i / map.patch_elements() * map.image_elements();
     static_cast<T*>(batch.to)[i] = padded ? pad : from[map.ImageOffset(channel, cell)];
   }
 }

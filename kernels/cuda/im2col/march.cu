@@ -17,7 +17,8 @@ constexpr int kChunkBytes = MarchTiling::kChunkBytes;
 __device__ void CopyChunk(const char* from, char* to, int bytes) {
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
   if (bytes <= 0) return;
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+               "r"(bytes));
 }
 
 __device__ void AwaitChunks() { asm volatile("cp.async.wait_all;" ::: "memory"); }
@@ -32,7 +33,8 @@ class TileFolder {
  public:
   __device__ TileFolder(const MarchTiling& tiling, const ImageBatch& batch, int index, char* shared)
       : t_(tiling), march_(tiling.march), shared_(shared) {
-    const int channel = min(t_.channel_tiles.Peel(index) * t_.groups.value() * kPlanes, t_.last_channel);
+    const int channel =
+        min(t_.channel_tiles.Peel(index) * t_.groups.value() * kPlanes, t_.last_channel);
     int64_t from = channel * t_.in_patches.channel;
     int64_t to = channel * t_.in_images.channel;
     for (int i = 1; i >= 0; --i) {
@@ -76,7 +78,9 @@ class TileFolder {
   __device__ Sums* carries() const { return reinterpret_cast<Sums*>(shared_ + t_.carries_at); }
 
   __device__ int Window(int step) const { return chain_ + step * march_.chains.value(); }
-  __device__ const T* Patches(int step) const { return from_ + Window(step) * march_.window_stride; }
+  __device__ const T* Patches(int step) const {
+    return from_ + Window(step) * march_.window_stride;
+  }
 
   // Where the first patch cell of `step` is staged.
   __device__ char* Stage(int step) const {
@@ -127,7 +131,8 @@ class TileFolder {
   }
 
   // `first` has the column's first hit for each tap.
-  __device__ void AddHits(const Column& column, const char* const (&first)[kTaps], Sums (&sums)[kTaps]) const {
+  __device__ void AddHits(const Column& column, const char* const (&first)[kTaps],
+                          Sums (&sums)[kTaps]) const {
     const int plane_pitch = t_.groups.value() * t_.channel_pitch;
 #pragma unroll 1
     for (int y = 0; y < column.hits[0]; ++y) {
@@ -158,7 +163,9 @@ class TileFolder {
       const int index = t_.columns.Peel(turn);
       const auto column = BitCast<Column>(reinterpret_cast<const uint2*>(columns())[index]);
       if (column.target < 0) continue;
-      const auto carry = [&](int tap) -> Sums& { return carries()[tap * t_.columns.value() + index]; };
+      const auto carry = [&](int tap) -> Sums& {
+        return carries()[tap * t_.columns.value() + index];
+      };
 #pragma unroll 1
       for (int first_tap = turn; first_tap < march_.taps; first_tap += kTaps * turns) {
         const char* first[kTaps];
@@ -178,7 +185,8 @@ class TileFolder {
           } else if (static_cast<unsigned>(cell - march_.begin) < cells) {
             T* const to = to_ + cell * march_.cell_stride + column.target;
             __builtin_assume(__isGlobal(to));
-            for (int p = 0; p < kPlanes; ++p) to[p * plane_stride] = static_cast<T>(sums[j].elements[p]);
+            for (int p = 0; p < kPlanes; ++p)
+              to[p * plane_stride] = static_cast<T>(sums[j].elements[p]);
           }
         }
       }
@@ -203,25 +211,31 @@ class TileFolder {
 
 template <typename T, int kPlanes, int kTaps>
 __global__ void __launch_bounds__(kThreads, 3)
-    FoldTiles(const __grid_constant__ MarchTiling tiling, const __grid_constant__ ImageBatches batches) {
+    FoldTiles(const __grid_constant__ MarchTiling tiling,
+              const __grid_constant__ ImageBatches batches) {
   extern __shared__ uint4 shared[];
   const ImageBatch& batch = batches.rows[blockIdx.y];
   const auto [begin, end] = batches.Share(tiling.CountTiles(batch.images));
   if (begin + blockIdx.x >= end) return;
-  TileFolder<T, kPlanes, kTaps>(tiling, batch, begin + blockIdx.x, reinterpret_cast<char*>(shared)).Run();
+  TileFolder<T, kPlanes, kTaps>(tiling, batch, begin + blockIdx.x, reinterpret_cast<char*>(shared))
+      .Run();
 }
 
 }  // namespace
 
 absl::Status FoldByMarching(Stream& stream, const Col2imKernel& kernel, const MarchTiling& tiling) {
   const auto fold = WithFloatType(kernel.dtype, [&]<typename T>(T) {
-    if (tiling.taps_at_once > 1) return tiling.taps_at_once == 3 ? +FoldTiles<T, 1, 3> : +FoldTiles<T, 1, 4>;
-    return +std::array{FoldTiles<T, 1, 1>, FoldTiles<T, 2, 1>, FoldTiles<T, 3, 1>, FoldTiles<T, 4, 1>}[tiling.planes - 1];
+    if (tiling.taps_at_once > 1)
+      return tiling.taps_at_once == 3 ? +FoldTiles<T, 1, 3> : +FoldTiles<T, 1, 4>;
+    return +std::array{FoldTiles<T, 1, 1>, FoldTiles<T, 2, 1>, FoldTiles<T, 3, 1>,
+                       FoldTiles<T, 4, 1>}[tiling.planes - 1];
   });
   const ImageBatches& batches = kernel.batches;
-  const dim3 blocks(CeilDiv(tiling.CountTiles(batches.most_images()), batches.parts), batches.count);
+  const dim3 blocks(CeilDiv(tiling.CountTiles(batches.most_images()), batches.parts),
+                    batches.count);
   const cudaStream_t handle = Handle(stream);
-  RETURN_IF_ERROR(ToStatus(cudaFuncSetAttribute(fold, cudaFuncAttributeMaxDynamicSharedMemorySize, MarchTiling::kMostSharedBytes)));
+  RETURN_IF_ERROR(ToStatus(cudaFuncSetAttribute(fold, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                                MarchTiling::kMostSharedBytes)));
   fold<<<blocks, kThreads, tiling.shared_bytes, handle>>>(tiling, batches);
   return LaunchStatus();
 }

@@ -23,7 +23,9 @@ int PlanesOf(int64_t channels) {
   return planes;
 }
 
-bool IsTrivial(const WindowAxis& axis) { return axis.size == 1 && axis.Span(axis.windows) == 1 && axis.pad_low == 0; }
+bool IsTrivial(const WindowAxis& axis) {
+  return axis.size == 1 && axis.Span(axis.windows) == 1 && axis.pad_low == 0;
+}
 
 // The sizes that follow from a tile.
 struct Outline {
@@ -44,7 +46,8 @@ struct Outline {
 class MarchPlanner {
  public:
   // `march` is kImage, or the dimension of an axis's windows.
-  MarchPlanner(const WindowMap& map, const Region& region, int element_bytes, int64_t images, int march)
+  MarchPlanner(const WindowMap& map, const Region& region, int element_bytes, int64_t images,
+               int march)
       : map_(map), patches_(map, images), bytes_(element_bytes), march_(march) {
     for (int i = 0; i < 2; ++i) {
       if (march == kWindow + 1 + i) continue;
@@ -73,15 +76,19 @@ class MarchPlanner {
     tile_ = SearchTile(whole_, [&](const Extents& tile) { return Cost(tile); });
   }
 
-  double cost() const { return tile_.has_value() ? *Cost(*tile_) : std::numeric_limits<double>::infinity(); }
+  double cost() const {
+    return tile_.has_value() ? *Cost(*tile_) : std::numeric_limits<double>::infinity();
+  }
 
   std::optional<MarchTiling> Build() const {
     if (!tile_.has_value()) return std::nullopt;
     const Extents& tile = *tile_;
     const Outline o = *OutlineOf(tile);
     const int64_t segment = BestSegment(tile, o).steps;
-    MarchTiling t = {.across = {BuildAcross(o, 0), BuildAcross(o, 1)}, .march = BuildMarch(o, segment)};
-    const bool dense = along_.stride == 1 ? along_.windows >= along_.dilation : along_.dilation == 1 && along_.kernel >= along_.stride;
+    MarchTiling t = {.across = {BuildAcross(o, 0), BuildAcross(o, 1)},
+                     .march = BuildMarch(o, segment)};
+    const bool dense = along_.stride == 1 ? along_.windows >= along_.dilation
+                                          : along_.dilation == 1 && along_.kernel >= along_.stride;
     t.leaves_gaps = !dense || along_.pad_high() < 0;
     t.in_patches = {map_.patch_elements(), map_.PatchOffset(1, 0, 0)};
     t.in_images = {map_.image_elements(), map_.ImageOffset(1, 0)};
@@ -95,7 +102,8 @@ class MarchPlanner {
     t.taps_at_once = TapsAtOnce(t.planes, o);
     t.threads_per_column = ThreadsPerColumn(o);
     t.segments = Divisor(march_ == kImage ? 1 : CeilDiv(chain_length_, segment));
-    t.tiles_across = int64_t{t.channel_tiles.value()} * t.across[0].tiles.value() * t.across[1].tiles.value();
+    t.tiles_across =
+        int64_t{t.channel_tiles.value()} * t.across[0].tiles.value() * t.across[1].tiles.value();
     for (int i = o.in_run; i < kDimensions; ++i) {
       const int d = patches_.order[i];
       if (o.stage[d] == 1) continue;
@@ -128,9 +136,11 @@ class MarchPlanner {
   int64_t ChunksPerRun(const Outline& o) const {
     int64_t starts = 0;  // Has the low bits that a run's start can have.
     for (int d = 0; d < kDimensions; ++d) {
-      if (o.stage[d] < patches_.extents[d] || patches_.strides[d] >= o.run_length) starts |= patches_.strides[d];
+      if (o.stage[d] < patches_.extents[d] || patches_.strides[d] >= o.run_length)
+        starts |= patches_.strides[d];
     }
-    return CeilDiv(o.run_length * bytes_ + kChunkBytes - std::gcd(starts * bytes_, kChunkBytes), kChunkBytes);
+    return CeilDiv(o.run_length * bytes_ + kChunkBytes - std::gcd(starts * bytes_, kChunkBytes),
+                   kChunkBytes);
   }
 
   std::optional<Outline> OutlineOf(const Extents& tile) const {
@@ -165,10 +175,15 @@ class MarchPlanner {
     const int planes = PlanesOf(tile[kChannel]);
     o.columns = o.cells[0] * o.cells[1] * tile[kChannel] / planes;
     o.stage_bytes = RoundUp(bytes + kChunkBytes, 2 * kChunkBytes);
-    o.carry_bytes = RoundUp<int64_t>((along_.kernel - cycle_) * o.columns * std::bit_ceil<unsigned>(planes) * std::max(bytes_, 4), sizeof(Column));
-    o.shared_bytes = 2 * o.stage_bytes + o.carry_bytes + o.columns * sizeof(Column) + o.runs * sizeof(Transfer);
-    const int64_t image_reach = tile[kChannel] * map_.ImageOffset(1, 0) + o.cells[0] * map_.CellStride(1) + o.cells[1] * map_.CellStride(2);
-    if (o.shared_bytes > kSharedBytes || std::max(reach, image_reach) > INT32_MAX) return std::nullopt;
+    o.carry_bytes = RoundUp<int64_t>((along_.kernel - cycle_) * o.columns *
+                                         std::bit_ceil<unsigned>(planes) * std::max(bytes_, 4),
+                                     sizeof(Column));
+    o.shared_bytes =
+        2 * o.stage_bytes + o.carry_bytes + o.columns * sizeof(Column) + o.runs * sizeof(Transfer);
+    const int64_t image_reach = tile[kChannel] * map_.ImageOffset(1, 0) +
+                                o.cells[0] * map_.CellStride(1) + o.cells[1] * map_.CellStride(2);
+    if (o.shared_bytes > kSharedBytes || std::max(reach, image_reach) > INT32_MAX)
+      return std::nullopt;
     return o;
   }
 
@@ -187,7 +202,8 @@ class MarchPlanner {
 
   int TapsAtOnce(int planes, const Outline& o) const {
     if (planes > 1) return 1;
-    return std::ranges::min({1, 3, 4}, {}, [&](int taps) { return AddingInstructions(1, taps, o); });
+    return std::ranges::min({1, 3, 4}, {},
+                            [&](int taps) { return AddingInstructions(1, taps, o); });
   }
 
   // Costs are in the time that one byte of memory traffic takes, or about ten instructions.
@@ -196,11 +212,14 @@ class MarchPlanner {
     const double cells = o.columns * planes * cycle_;
     const bool split_channels = map_.channels_last && tile[kChannel] < map_.channels;
     const bool whole_lines = !split_channels && o.cells[1] == across_[1].size;
-    const double piece = (map_.channels_last ? tile[kChannel] : 1) * (split_channels ? 1 : o.cells[1]) * (whole_lines ? o.cells[0] : 1);
-    const double bytes = o.runs * (o.run_length * bytes_ + kRunCost) + cells * (bytes_ + 48 / piece);
+    const double piece = (map_.channels_last ? tile[kChannel] : 1) *
+                         (split_channels ? 1 : o.cells[1]) * (whole_lines ? o.cells[0] : 1);
+    const double bytes =
+        o.runs * (o.run_length * bytes_ + kRunCost) + cells * (bytes_ + 48 / piece);
     const int64_t turns = ThreadsPerColumn(o);
     const double per_thread = 25 + AddingInstructions(planes, TapsAtOnce(planes, o), o);
-    const double instructions = kThreads * 70 + o.runs * ChunksPerRun(o) * 22 + RoundUp(o.columns * turns, 32) * per_thread;
+    const double instructions =
+        kThreads * 70 + o.runs * ChunksPerRun(o) * 22 + RoundUp(o.columns * turns, 32) * per_thread;
     // One thread's work is a chain, which few other blocks are there to hide.
     const double latency = CeilDiv(o.columns * turns, kThreads) * per_thread * kLatencyCost;
     return bytes + instructions / 10 + latency;
@@ -217,10 +236,12 @@ class MarchPlanner {
     for (int d = 0; d < kDimensions; ++d) chains *= CeilDiv(whole_[d], tile[d]);
     const double step = StepCost(tile, o);
     const double set_up = kThreads * 30 + o.columns * 15 + o.runs * 5 + 4000;
-    const double ideal = std::sqrt(chains * chain_length_ * (WarmUp() + set_up / step) / kIdleTiles);
+    const double ideal =
+        std::sqrt(chains * chain_length_ * (WarmUp() + set_up / step) / kIdleTiles);
     const auto segments = std::max<int64_t>(std::llround(chain_length_ / std::max(ideal, 1.0)), 1);
     const int64_t steps = CeilDiv(chain_length_, segments);
-    return {steps, (chains * CeilDiv(chain_length_, steps) + kIdleTiles) * ((steps + (segments > 1 ? WarmUp() : 0)) * step + set_up)};
+    return {steps, (chains * CeilDiv(chain_length_, steps) + kIdleTiles) *
+                       ((steps + (segments > 1 ? WarmUp() : 0)) * step + set_up)};
   }
 
   std::optional<double> Cost(const Extents& tile) const {
@@ -244,7 +265,9 @@ class MarchPlanner {
             .last_window = static_cast<int>(axis.windows - o.stage[window]),
             .window_pitch = static_cast<int>(o.pitches[window]),
             .tap_pitch = static_cast<int>(o.pitches[tap]),
-            .hit_pitch = static_cast<int>(std::min(adjoint.window_step(), o.stage[window]) * o.pitches[window] - adjoint.tap_step() * o.pitches[tap]),
+            .hit_pitch = static_cast<int>(std::min(adjoint.window_step(), o.stage[window]) *
+                                              o.pitches[window] -
+                                          adjoint.tap_step() * o.pitches[tap]),
             .window_stride = patches_.strides[window],
             .cell_stride = map_.CellStride(1 + i)};
   }
@@ -293,7 +316,9 @@ class MarchPlanner {
 
 std::optional<MarchTiling> ChooseMarchTiling(const WindowMap& map, const Region& region,
                                              int element_bytes, int64_t images) {
-  const auto plan = [&](int march) { return MarchPlanner(map, region, element_bytes, images, march); };
+  const auto plan = [&](int march) {
+    return MarchPlanner(map, region, element_bytes, images, march);
+  };
   if (!IsTrivial(map.axes[0])) return plan(kWindow).Build();
   const MarchPlanner down = plan(kWindow + 1);
   const MarchPlanner over_images = plan(kImage);

@@ -62,7 +62,7 @@ struct MarchTiling {
     Divisor cells;  // Of a tile.
     Divisor tiles;
     Divisor stride;
-    int behind;       // The first window that covers a cell starts at most this many cells before it.
+    int behind;  // The first window that covers a cell starts at most this many cells before it.
     int last_window;  // That a stage can start with.
     int window_pitch;
     int tap_pitch;
@@ -91,9 +91,9 @@ struct MarchTiling {
   int last_channel;
   int channel_pitch;
   Divisor columns;
-  int taps_at_once;  // That a thread adds up side by side. More than one only with one plane.
+  int taps_at_once;        // That a thread adds up side by side. More than one only with one plane.
   int threads_per_column;  // They take turns at its taps, so this divides the cycle.
-  Divisor segments;  // Of a chain on a spatial axis.
+  Divisor segments;        // Of a chain on a spatial axis.
   int64_t tiles_across;
 
   Walk across_runs;

@@ -21,8 +21,8 @@ std::vector<int64_t> Ladder(int64_t whole) {
   return sizes;
 }
 
-// Hill climbing. A move grows one dimension, and may shrink another, or all others in turn, until the
-// tile fits.
+// Hill climbing. A move grows one dimension, and may shrink another, or all others in turn, until
+// the tile fits.
 class TileSearch {
  public:
   TileSearch(const Extents& whole, TileCost cost) : cost_(cost) {
