@@ -24,6 +24,8 @@ if(HEADRACE_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA_STANDARD 20)
+  # Nor that newer toolkits lack this library, which it then fails to mark as deprecated.
+  add_library(CUDA::nvToolsExt INTERFACE IMPORTED)
   find_package(CUDAToolkit 12.8 REQUIRED)
   message(STATUS "Back ends: cpu, cuda (${CMAKE_CUDA_ARCHITECTURES})")
 else()
