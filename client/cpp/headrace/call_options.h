@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <stop_token>
 #include <string>
 
@@ -21,6 +22,10 @@ struct ConnectOptions {
   std::string tls_key;
 
   int connections = 8;  // The most TCP connections that a large transfer uses.
+
+  // Gives further headers for each call, such as x-request-id or traceparent. Any thread may call
+  // it.
+  std::function<std::map<std::string, std::string>()> headers;
 };
 
 struct CallOptions {

@@ -30,6 +30,9 @@ struct Result {
 class Client {
  public:
   // Connects on the first call, which also reports mistakes in `options`.
+  //
+  // Several addresses with commas between, or a name that has several, are replicas. Calls that
+  // touch no stored data go to each by turns, and all that the client stores stays on one.
   explicit Client(const std::string& address, const ConnectOptions& options = {});
 
   absl::StatusOr<Result> Im2col(const Tensor& x, const Im2colOptions& options,

@@ -1,5 +1,6 @@
 #include "headrace/client.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "client/cpp/internal/inputs.h"
 #include "client/cpp/internal/stored.h"
@@ -11,7 +12,8 @@ namespace {
 
 using google::protobuf::Message;
 
-// A larger tensor is uploaded, as is any once the request is this full.
+// A larger tensor is uploaded, unless that would tie the call to one of several replicas. So is any
+// once the request is this full.
 constexpr size_t kMostInlineTensorBytes = 8 << 20;
 constexpr size_t kMostInlineRequestBytes = 64 << 20;
 
@@ -25,46 +27,26 @@ class Exchange {
   Exchange(const std::shared_ptr<Session>& session, const CallOptions& call)
       : session_(session), call_(call), limits_(Limits::Of(call)) {}
 
-  // Serialises `request`, after uploading those of its arrays that do not go with it.
-  absl::StatusOr<absl::Cord> Encode(const Message& request, const Inputs& inputs) {
-    wire::Payloads payloads;
-    size_t room = kMostInlineRequestBytes;
-    for (const auto& [array, message] : inputs.arrays) {
-      if (array.bytes.size() > std::min(kMostInlineTensorBytes, room)) {
-        ASSIGN_OR_RETURN(StoredTensor stored,
-                         StoreArray(session_, array, limits_, call_.transfer_progress));
-        message->set_id(uploaded_.emplace_back(std::move(stored)).id());
-      } else {
-        room -= array.bytes.size();
-        message->set_dtype(array.dtype);
-        message->mutable_shape()->Assign(array.shape.begin(), array.shape.end());
-        message->set_data(payloads.Add(array.bytes));
-      }
+  // Sends to any replica if the request touches no stored data. Otherwise it goes home, which
+  // stores results beyond `reply_bytes`.
+  absl::Status Compute(absl::string_view method, const Message& request, const Inputs& inputs,
+                       std::span<v1::Delivery* const> deliveries, int64_t reply_bytes,
+                       Message& reply) {
+    const bool has_replicas = session_->transport().has_replicas();
+    RETURN_IF_ERROR(Place(inputs, has_replicas ? SIZE_MAX : kMostInlineTensorBytes));
+    if (has_replicas && route_ == Route::kStores &&
+        std::ranges::none_of(deliveries, &v1::Delivery::keep)) {
+      absl::Status status = Send(method, request, Route::kAny, reply);
+      // The results may be too large for one reply.
+      if (!absl::StrContains(status.message(), "a retry cannot help")) return status;
     }
-    return wire::Encode(request, payloads);
+    for (v1::Delivery* delivery : deliveries) delivery->set_store_above_bytes(reply_bytes);
+    return Send(method, request, route_, reply);
   }
 
-  absl::Status Call(absl::string_view method, const absl::Cord& request, Message& reply) {
-    return session_->WithRoom([&] {
-      const absl::StatusOr<absl::Cord> bytes = session_->transport().Call(method, request, limits_);
-      return bytes.ok() ? wire::Decode(*bytes, reply, received_) : bytes.status();
-    });
-  }
-
-  absl::Status WatchSolve(const absl::Cord& request, v1::Result& reply) {
-    const auto take = [&](const absl::Cord& bytes) {
-      v1::SolveUpdate update;
-      RETURN_IF_ERROR(wire::Decode(bytes, update, received_));
-      if (update.has_result()) reply = update.result();
-      if (update.has_progress()) {
-        call_.progress(update.progress().iterations(), update.progress().residual());
-      }
-      return absl::OkStatus();
-    };
-    const auto attempt = [&] {
-      return Rpc(session_->transport(), "WatchSolve", limits_).Stream(request, take);
-    };
-    return session_->WithRoom([&] { return Retry(limits_, attempt); });
+  absl::Status StoreOperator(const Message& request, const Inputs& inputs, v1::Operator& reply) {
+    RETURN_IF_ERROR(Place(inputs, kMostInlineTensorBytes));
+    return Send("StoreOperator", request, route_, reply);
   }
 
   // Downloads the outputs that were stored only for their size.
@@ -93,6 +75,47 @@ class Exchange {
   }
 
  private:
+  // Puts each array into its message, or else uploads it.
+  absl::Status Place(const Inputs& inputs, size_t most_inline_bytes) {
+    size_t room = kMostInlineRequestBytes;
+    for (const auto& [array, message] : inputs.arrays) {
+      if (array.bytes.size() > std::min(most_inline_bytes, room)) {
+        ASSIGN_OR_RETURN(StoredTensor stored,
+                         StoreArray(session_, array, limits_, call_.transfer_progress));
+        message->set_id(uploaded_.emplace_back(std::move(stored)).id());
+      } else {
+        room -= array.bytes.size();
+        message->set_dtype(array.dtype);
+        message->mutable_shape()->Assign(array.shape.begin(), array.shape.end());
+        message->set_data(sent_.Add(array.bytes));
+      }
+    }
+    if (!inputs.handles.empty() || !uploaded_.empty()) route_ = Route::kUsesStored;
+    return absl::OkStatus();
+  }
+
+  absl::Status Send(absl::string_view method, const Message& request, Route route, Message& reply) {
+    const absl::Cord bytes = wire::Encode(request, sent_);
+    const auto attempt = [&](const Target& target) -> absl::Status {
+      if (method == "Solve" && call_.progress) return WatchSolve(target, bytes, reply);
+      ASSIGN_OR_RETURN(const absl::Cord answer, Rpc(target, method, limits_).Unary(bytes));
+      return wire::Decode(answer, reply, received_);
+    };
+    return session_->WithRoom([&] { return session_->transport().Retry(limits_, route, attempt); });
+  }
+
+  absl::Status WatchSolve(const Target& target, const absl::Cord& request, Message& reply) {
+    return Rpc(target, "WatchSolve", limits_).Stream(request, [&](const absl::Cord& bytes) {
+      v1::SolveUpdate update;
+      RETURN_IF_ERROR(wire::Decode(bytes, update, received_));
+      if (update.has_result()) reply.CopyFrom(update.result());
+      if (update.has_progress()) {
+        call_.progress(update.progress().iterations(), update.progress().residual());
+      }
+      return absl::OkStatus();
+    });
+  }
+
   static std::vector<int64_t> ShapeOf(const v1::Tensor& tensor) {
     return {tensor.shape().begin(), tensor.shape().end()};
   }
@@ -111,6 +134,8 @@ class Exchange {
   const CallOptions& call_;
   const Limits limits_;
   std::vector<StoredTensor> uploaded_;
+  Route route_ = Route::kStores;  // If the request stores something.
+  wire::Payloads sent_;
   wire::Payloads received_;
 };
 
@@ -154,19 +179,16 @@ absl::StatusOr<Result> Client::Apply(const Operator& a, const Tensor& x,
 absl::StatusOr<Result> Client::RunAlone(Batch batch, const CallOptions& call) const {
   const Batch::Contents& contents = *batch.contents_;
   contents.deliveries[0]->set_keep(call.keep);
-  contents.deliveries[0]->set_store_above_bytes(kMostInlineReplyBytes);
   const v1::Step& step = contents.request.steps(0);
   const Message& request = v1::Step::GetReflection()->GetMessage(
       step, v1::Step::descriptor()->FindFieldByNumber(step.operation_case()));
   const std::string type(request.GetDescriptor()->name());
 
   Exchange exchange(session_, call);
-  ASSIGN_OR_RETURN(const absl::Cord bytes, exchange.Encode(request, contents.inputs));
   v1::RunResponse reply;
-  RETURN_IF_ERROR(
-      step.has_solve() && call.progress
-          ? exchange.WatchSolve(bytes, *reply.add_results())
-          : exchange.Call(absl::StripSuffix(type, "Request"), bytes, *reply.add_results()));
+  RETURN_IF_ERROR(exchange.Compute(absl::StripSuffix(type, "Request"), request, contents.inputs,
+                                   contents.deliveries, kMostInlineReplyBytes,
+                                   *reply.add_results()));
   ASSIGN_OR_RETURN(std::vector<Result> results, exchange.Receive(reply, contents.deliveries));
   return std::move(results[0]);
 }
@@ -178,14 +200,12 @@ absl::StatusOr<std::vector<Result>> Client::Run(Batch batch, const CallOptions& 
     return Invalid(
         "keep and progress are for single operations; a batch has Keep, and no progress");
   }
-  for (v1::Delivery* delivery : contents.deliveries) {
-    delivery->set_store_above_bytes(kMostInlineReplyBytes +
-                                    kInlineReplyBytesPerStep * contents.request.steps_size());
-  }
+  const int64_t room =
+      kMostInlineReplyBytes + kInlineReplyBytesPerStep * contents.request.steps_size();
   Exchange exchange(session_, call);
-  ASSIGN_OR_RETURN(const absl::Cord bytes, exchange.Encode(contents.request, contents.inputs));
   v1::RunResponse reply;
-  RETURN_IF_ERROR(exchange.Call("Run", bytes, reply));
+  RETURN_IF_ERROR(
+      exchange.Compute("Run", contents.request, contents.inputs, contents.deliveries, room, reply));
   return exchange.Receive(reply, contents.deliveries);
 }
 
@@ -198,9 +218,8 @@ absl::StatusOr<StoredOperator> Client::Put(const Operator& a, const CallOptions&
   Inputs inputs;
   inputs.Encode(a, *request.mutable_a());
   Exchange exchange(session_, call);
-  ASSIGN_OR_RETURN(const absl::Cord bytes, exchange.Encode(request, inputs));
   v1::Operator reply;
-  RETURN_IF_ERROR(exchange.Call("StoreOperator", bytes, reply));
+  RETURN_IF_ERROR(exchange.StoreOperator(request, inputs, reply));
   return StoredOperator(std::make_shared<Lease>(session_, reply.id()));
 }
 

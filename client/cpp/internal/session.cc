@@ -24,7 +24,8 @@ Session::~Session() {
 }
 
 absl::StatusOr<v1::ServerInfo> Session::Info(const Limits& limits) const {
-  ASSIGN_OR_RETURN(const absl::Cord reply, transport_.Call("GetServerInfo", {}, limits));
+  ASSIGN_OR_RETURN(const absl::Cord reply,
+                   transport_.Call("GetServerInfo", {}, limits, Route::kAny));
   v1::ServerInfo info;
   wire::Payloads none;
   RETURN_IF_ERROR(wire::Decode(reply, info, none));

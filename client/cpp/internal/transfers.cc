@@ -62,12 +62,16 @@ absl::Status MoveParts(int64_t bytes, int connections, const Limits& limits,
 }
 
 // Falls back to one connection where a load balancer sends the others to other replicas.
-absl::Status OnOneServer(Transport& transport, const Limits& limits,
-                         absl::FunctionRef<absl::Status(int connections)> attempt) {
+absl::Status OnOneServer(Transport& transport, const Limits& limits, Route route,
+                         absl::FunctionRef<absl::Status(const Target&, int connections)> attempt) {
+  const auto with = [&](int connections) {
+    return transport.Retry(limits, route,
+                           [&](const Target& target) { return attempt(target, connections); });
+  };
   const int connections = transport.connections();
-  absl::Status status = Retry(limits, [&] { return attempt(connections); });
+  absl::Status status = with(connections);
   if (!absl::IsNotFound(status) || connections == 1) return status;
-  RETURN_IF_ERROR(Retry(limits, [&] { return attempt(1); }));
+  RETURN_IF_ERROR(with(1));
   transport.UseOneConnection();
   return absl::OkStatus();
 }
@@ -79,7 +83,7 @@ std::string RandomKey() {
 }
 
 // Only the part that completes the tensor gets its `id`.
-absl::Status UploadPart(const Transport& transport, const Array& array, const std::string& key,
+absl::Status UploadPart(const Target& target, const Array& array, const std::string& key,
                         const Part& part, std::string& id) {
   v1::UploadRequest request;
   v1::UploadRequest::Header& header = *request.mutable_header();
@@ -106,10 +110,10 @@ absl::Status UploadPart(const Transport& transport, const Array& array, const st
     if (!tensor.id().empty()) id = tensor.id();
     return absl::OkStatus();
   };
-  return Rpc(transport, "Upload", part.limits, part.connection).Stream(next, take);
+  return Rpc(target, "Upload", part.limits, part.connection).Stream(next, take);
 }
 
-absl::Status DownloadPart(const Transport& transport, const std::string& id, const Part& part,
+absl::Status DownloadPart(const Target& target, const std::string& id, const Part& part,
                           std::span<std::byte> into) {
   v1::DownloadRequest request;
   request.set_id(id);
@@ -131,7 +135,7 @@ absl::Status DownloadPart(const Transport& transport, const std::string& id, con
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(
-      Rpc(transport, "Download", part.limits, part.connection).Stream(wire::Encode(request), take));
+      Rpc(target, "Download", part.limits, part.connection).Stream(wire::Encode(request), take));
   return at == part.end ? absl::OkStatus() : absl::DataLossError("a download ended early");
 }
 
@@ -140,23 +144,25 @@ absl::Status DownloadPart(const Transport& transport, const std::string& id, con
 absl::StatusOr<std::string> UploadInParts(Transport& transport, const Array& array,
                                           const Limits& limits, const TransferProgress& progress) {
   std::string id;
-  RETURN_IF_ERROR(OnOneServer(transport, limits, [&](int connections) {
-    const std::string key = RandomKey();
-    RETURN_IF_ERROR(
-        MoveParts(static_cast<int64_t>(array.bytes.size()), connections, limits, progress,
-                  [&](const Part& part) { return UploadPart(transport, array, key, part, id); }));
-    return id.empty() ? absl::NotFoundError("the parts of an upload did not meet on the server")
-                      : absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(
+      OnOneServer(transport, limits, Route::kStores, [&](const Target& target, int connections) {
+        const std::string key = RandomKey();
+        RETURN_IF_ERROR(
+            MoveParts(static_cast<int64_t>(array.bytes.size()), connections, limits, progress,
+                      [&](const Part& part) { return UploadPart(target, array, key, part, id); }));
+        return id.empty() ? absl::NotFoundError("the parts of an upload did not meet on the server")
+                          : absl::OkStatus();
+      }));
   return id;
 }
 
 absl::Status DownloadInParts(Transport& transport, const std::string& id, std::span<std::byte> into,
                              const Limits& limits, const TransferProgress& progress) {
-  return OnOneServer(transport, limits, [&](int connections) {
-    return MoveParts(std::ssize(into), connections, limits, progress,
-                     [&](const Part& part) { return DownloadPart(transport, id, part, into); });
-  });
+  return OnOneServer(
+      transport, limits, Route::kUsesStored, [&](const Target& target, int connections) {
+        return MoveParts(std::ssize(into), connections, limits, progress,
+                         [&](const Part& part) { return DownloadPart(target, id, part, into); });
+      });
 }
 
 }  // namespace headrace::client

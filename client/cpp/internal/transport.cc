@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -16,7 +17,12 @@ namespace headrace::client {
 namespace {
 
 constexpr absl::Duration kLongestRetrying = absl::Minutes(1);
+constexpr absl::Duration kFailOverPause = absl::Milliseconds(50);
 constexpr const char* kPushback = "grpc-retry-pushback-ms";
+
+// Each call goes to the next replica that is connected and whose health service says SERVING.
+constexpr const char* kByTurns =
+    R"({"loadBalancingConfig":[{"round_robin":{}}],"healthCheckConfig":{"serviceName":""}})";
 
 absl::StatusOr<std::string> ReadIfNamed(const std::string& path) {
   if (path.empty()) return "";
@@ -27,7 +33,11 @@ absl::StatusOr<std::string> ReadIfNamed(const std::string& path) {
 }
 
 absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
-    const std::string& address, const ConnectOptions& options) {
+    const Addresses& addresses, const ConnectOptions& options) {
+  RETURN_IF_ERROR(addresses.status());
+  if (options.connections < 1) {
+    return Invalid("connections is ", options.connections, "; expected at least 1");
+  }
   if (!std::ranges::all_of(options.token, absl::ascii_isprint)) {
     return Invalid("token holds more than printable ASCII");
   }
@@ -35,9 +45,11 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
     return Invalid("tls_cert and tls_key go together; only one was given");
   }
   if (!options.tls && options.tls_ca.empty() && options.tls_cert.empty()) {
-    if (options.token.empty() || wire::IsLoopback(address))
-      return grpc::InsecureChannelCredentials();
-    return Invalid("the token would go to ", address, " unencrypted; turn TLS on");
+    for (const std::string& address : addresses.given()) {
+      if (options.token.empty() || wire::IsLoopback(address)) continue;
+      return Invalid("the token would go to ", address, " unencrypted; turn TLS on");
+    }
+    return grpc::InsecureChannelCredentials();
   }
   grpc::SslCredentialsOptions tls;
   ASSIGN_OR_RETURN(tls.pem_root_certs, ReadIfNamed(options.tls_ca));
@@ -46,12 +58,11 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
   return grpc::SslCredentials(tls);
 }
 
-grpc::ChannelArguments ChannelArguments(const std::string& address) {
+grpc::ChannelArguments ChannelArguments() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   // Otherwise all channels share one connection.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, wire::IsLoopback(address) ? 0 : 1);
   // Notice a server that has vanished in the middle of a long call.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -73,43 +84,126 @@ absl::Duration Pushback(const absl::Status& status) {
 
 }  // namespace
 
-Transport::Transport(const std::string& address, const ConnectOptions& options)
-    : address_(address), token_(options.token) {
-  const auto credentials = Credentials(address, options);
-  configuration_ = credentials.status();
-  if (options.connections < 1) {
-    configuration_ = Invalid("connections is ", options.connections, "; expected at least 1");
+Transport::Transport(const std::string& address, ConnectOptions options)
+    : address_(address),
+      options_(std::move(options)),
+      addresses_(address),
+      credentials_(Credentials(addresses_, options_)),
+      connections_(options_.connections) {}
+
+std::shared_ptr<const Target> Transport::Open(const std::vector<std::string>& addresses) const {
+  const bool as_given = addresses.size() == 1 && addresses == addresses_.given();
+  grpc::ChannelArguments arguments = ChannelArguments();
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, as_given && !wire::IsLoopback(addresses[0]) ? 1 : 0);
+  // What the certificate must name.
+  if (!as_given) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, addresses_.given()[0]);
+  if (addresses.size() > 1) arguments.SetServiceConfigJSON(kByTurns);
+  auto target = std::make_shared<Target>(Target{addresses, {}, options_});
+  for (int i = 0; i < (addresses.size() > 1 ? 1 : options_.connections); ++i) {
+    target->channels.push_back(
+        grpc::CreateCustomChannel(GrpcTarget(addresses), *credentials_, arguments));
   }
-  if (!configuration_.ok()) return;
-  connections_ = options.connections;
-  for (int i = 0; i < options.connections; ++i) {
-    channels_.push_back(
-        grpc::CreateCustomChannel(address, *credentials, ChannelArguments(address)));
+  return target;
+}
+
+std::shared_ptr<const Target> Transport::TargetFor(Route route) const {
+  const Addresses::List addresses = addresses_.Current();
+  const absl::MutexLock lock(&mutex_);
+  if (route == Route::kAny && addresses->size() > 1) {
+    if (all_ == nullptr || all_->addresses != *addresses) all_ = Open(*addresses);
+    return all_;
+  }
+  if (home_ == nullptr) home_ = Open({(*addresses)[std::random_device()() % addresses->size()]});
+  return home_;
+}
+
+bool Transport::FailOver(const Target& lost, int losses) const {
+  const std::vector<std::string> addresses = *addresses_.Fresh();
+  const bool alone = addresses.size() == 1 && lost.addresses == addresses;
+  if (alone || losses > std::ssize(addresses)) return false;
+  const absl::MutexLock lock(&mutex_);
+  if (&lost == home_.get()) {
+    const auto old = std::ranges::find(addresses, lost.addresses[0]);
+    const size_t after =
+        old == addresses.end() ? std::random_device()() : old - addresses.begin() + 1;
+    home_ = Open({addresses[after % addresses.size()]});
+  }
+  return true;
+}
+
+absl::Status Transport::Explained(const absl::Status& status, const Target& target,
+                                  Route route) const {
+  if (!absl::IsUnavailable(status)) return status;
+  const std::string who =
+      route == Route::kUsesStored && has_replicas()
+          ? absl::StrCat("the replica that holds this client's data, at ", target.addresses[0], ",")
+          : absl::StrCat("the server at ", address_);
+  return Within(who + " is unavailable", status);
+}
+
+absl::Status Transport::Retry(const Limits& limits, Route route,
+                              absl::FunctionRef<absl::Status(const Target&)> attempt) const {
+  RETURN_IF_ERROR(credentials_.status());
+  absl::Time since = absl::Now();
+  for (int losses = 0;;) {
+    const std::shared_ptr<const Target> target = TargetFor(route);
+    absl::Status status = attempt(*target);
+    if (status.ok()) return status;
+    absl::Duration pause = Pushback(status);
+    // gRPC cancels a call that reaches a server in its last moment.
+    const bool lost =
+        absl::IsUnavailable(status) || (absl::IsCancelled(status) && !limits.stop.stop_requested());
+    if (lost && route != Route::kUsesStored && FailOver(*target, ++losses)) {
+      pause = kFailOverPause * losses;
+      since = absl::Now();
+    }
+    const absl::Time again = absl::Now() + pause;
+    if (again >= std::min(limits.deadline, since + kLongestRetrying)) {
+      return Explained(status, *target, route);
+    }
+    absl::Notification stopped;
+    const std::stop_callback wake(limits.stop, [&] { stopped.Notify(); });
+    if (stopped.WaitForNotificationWithDeadline(again)) return absl::CancelledError("stopped");
   }
 }
 
 absl::StatusOr<absl::Cord> Transport::Call(absl::string_view method, const absl::Cord& request,
-                                           const Limits& limits) const {
+                                           const Limits& limits, Route route) const {
   absl::StatusOr<absl::Cord> reply;
-  RETURN_IF_ERROR(Retry(limits, [&] {
-    reply = Rpc(*this, method, limits).Unary(request);
+  RETURN_IF_ERROR(Retry(limits, route, [&](const Target& target) {
+    reply = Rpc(target, method, limits).Unary(request);
     return reply.status();
   }));
   return reply;
 }
 
-Rpc::Rpc(const Transport& transport, absl::string_view method, const Limits& limits, int connection)
-    : transport_(transport),
+Rpc::Rpc(const Target& target, absl::string_view method, const Limits& limits, int connection)
+    : target_(target),
       method_(absl::StrCat("/headrace.v1.Compute/", method)),
       connection_(connection),
       cancel_(limits.stop, [this] { context_.TryCancel(); }) {
   context_.set_deadline(absl::ToChronoTime(limits.deadline));
-  if (!transport.token_.empty())
-    context_.AddMetadata("authorization", "Bearer " + transport.token_);
+}
+
+absl::Status Rpc::AddHeaders() {
+  const ConnectOptions& options = target_.options;
+  if (!options.token.empty()) context_.AddMetadata("authorization", "Bearer " + options.token);
+  if (!options.headers) return absl::OkStatus();
+  for (const auto& [name, value] : options.headers()) {
+    // gRPC would end the process.
+    if (name.empty() ||
+        name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != std::string::npos ||
+        !std::ranges::all_of(value, absl::ascii_isprint)) {
+      return Invalid("headers gave ", Quoted(name),
+                     "; expected a lower-case name with a value in printable ASCII");
+    }
+    context_.AddMetadata(name, value);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<absl::Cord> Rpc::Unary(const absl::Cord& request) {
-  RETURN_IF_ERROR(transport_.configuration_);
+  RETURN_IF_ERROR(AddHeaders());
   grpc::ByteBuffer reply;
   grpc::Status status;
   const auto call =
@@ -123,7 +217,7 @@ absl::StatusOr<absl::Cord> Rpc::Unary(const absl::Cord& request) {
 
 absl::Status Rpc::Stream(absl::FunctionRef<std::optional<absl::Cord>()> next,
                          absl::FunctionRef<absl::Status(const absl::Cord&)> take) {
-  RETURN_IF_ERROR(transport_.configuration_);
+  RETURN_IF_ERROR(AddHeaders());
   const auto call = Stub().PrepareCall(&context_, method_, &queue_);
   call->StartCall(this);
   bool open = Wait();
@@ -165,29 +259,12 @@ bool Rpc::Wait() {
 absl::Status Rpc::Outcome(const grpc::Status& status) const {
   absl::Status outcome = wire::FromGrpcStatus(status);
   if (outcome.ok()) return outcome;
-  if (absl::IsUnavailable(outcome)) {
-    outcome =
-        Within(absl::StrCat("the server at ", transport_.address_, " is unavailable"), outcome);
-  }
   const auto& trailers = context_.GetServerTrailingMetadata();
   if (const auto found = trailers.find(kPushback); found != trailers.end()) {
     outcome.SetPayload(kPushback,
                        absl::Cord(std::string(found->second.begin(), found->second.end())));
   }
   return outcome;
-}
-
-absl::Status Retry(const Limits& limits, absl::FunctionRef<absl::Status()> attempt) {
-  const absl::Time last = std::min(limits.deadline, absl::Now() + kLongestRetrying);
-  while (true) {
-    absl::Status status = attempt();
-    if (status.ok()) return status;
-    const absl::Time again = absl::Now() + Pushback(status);
-    if (again >= last) return status;
-    absl::Notification stopped;
-    const std::stop_callback wake(limits.stop, [&] { stopped.Notify(); });
-    if (stopped.WaitForNotificationWithDeadline(again)) return absl::CancelledError("stopped");
-  }
 }
 
 }  // namespace headrace::client

@@ -1,8 +1,9 @@
-// Calls to one server: channels, credentials, deadlines and retries.
+// Calls to a server or its replicas: channels, credentials, deadlines and retries.
 #pragma once
 
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/credentials.h>
 
 #include <atomic>
 #include <functional>
@@ -15,7 +16,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "client/cpp/internal/addresses.h"
 #include "headrace/call_options.h"
 
 namespace headrace::client {
@@ -28,33 +31,64 @@ struct Limits {
   static Limits Of(const CallOptions& call) { return {absl::Now() + call.timeout, call.stop}; }
 };
 
-// Thread-safe. Connection 0 carries every call; the others open for large transfers.
+// Which replicas can serve a call. All that a client stores is on one: its home.
+enum class Route : uint8_t {
+  kAny,     // It neither uses nor stores anything.
+  kStores,  // The home; but it uses nothing there, so a lost home can be replaced.
+  kUsesStored,
+};
+
+// The channels to one replica, or to all by turns. Connection 0 carries every call; the others open
+// for large transfers.
+struct Target {
+  std::vector<std::string> addresses;
+  std::vector<std::shared_ptr<grpc::Channel>> channels;
+  const ConnectOptions& options;
+};
+
+// Chooses where each call goes, and tries again where that can help. Thread-safe.
 class Transport {
  public:
-  Transport(const std::string& address, const ConnectOptions& options);
+  Transport(const std::string& address, ConnectOptions options);
+
+  // Repeats `attempt` for up to a minute while the server answers that a retry can help, and when;
+  // and on another replica if one is unavailable and `route` allows.
+  absl::Status Retry(const Limits& limits, Route route,
+                     absl::FunctionRef<absl::Status(const Target&)> attempt) const;
 
   // A unary call, with retries.
   absl::StatusOr<absl::Cord> Call(absl::string_view method, const absl::Cord& request,
-                                  const Limits& limits) const;
+                                  const Limits& limits, Route route = Route::kUsesStored) const;
 
+  bool has_replicas() const { return addresses_.Current()->size() > 1; }
   int connections() const { return connections_; }
   void UseOneConnection() { connections_ = 1; }
 
  private:
-  friend class Rpc;
+  std::shared_ptr<const Target> Open(const std::vector<std::string>& addresses) const;
+  std::shared_ptr<const Target> TargetFor(Route route) const;
+
+  // Whether there is somewhere else to try. Replaces the home, if that is what was lost.
+  bool FailOver(const Target& lost, int losses) const;
+  absl::Status Explained(const absl::Status& status, const Target& target, Route route) const;
 
   const std::string address_;
-  const std::string token_;
-  absl::Status configuration_;  // What every call fails with, if the options were wrong.
-  std::vector<std::shared_ptr<grpc::Channel>> channels_;
-  std::atomic<int> connections_ = 1;
+  const ConnectOptions options_;
+  const Addresses addresses_;
+
+  // Or what every call fails with, if the address or the options were wrong.
+  const absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> credentials_;
+  std::atomic<int> connections_;
+
+  mutable absl::Mutex mutex_;
+  mutable std::shared_ptr<const Target> home_ ABSL_GUARDED_BY(mutex_);
+  mutable std::shared_ptr<const Target> all_ ABSL_GUARDED_BY(mutex_);
 };
 
 // One attempt at one call. Each method blocks.
 class Rpc {
  public:
-  Rpc(const Transport& transport, absl::string_view method, const Limits& limits,
-      int connection = 0);
+  Rpc(const Target& target, absl::string_view method, const Limits& limits, int connection = 0);
 
   absl::StatusOr<absl::Cord> Unary(const absl::Cord& request);
 
@@ -67,19 +101,17 @@ class Rpc {
   absl::Status Stream(absl::Cord request, absl::FunctionRef<absl::Status(const absl::Cord&)> take);
 
  private:
-  grpc::GenericStub Stub() const { return grpc::GenericStub(transport_.channels_[connection_]); }
+  grpc::GenericStub Stub() const { return grpc::GenericStub(target_.channels[connection_]); }
+  absl::Status AddHeaders();
   bool Wait();
   absl::Status Outcome(const grpc::Status& status) const;
 
-  const Transport& transport_;
+  const Target& target_;
   const std::string method_;
   const int connection_;
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
   std::stop_callback<std::function<void()>> cancel_;
 };
-
-// Repeats `attempt` for up to a minute while the server answers that a retry can help, and when.
-absl::Status Retry(const Limits& limits, absl::FunctionRef<absl::Status()> attempt);
 
 }  // namespace headrace::client

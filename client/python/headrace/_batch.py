@@ -106,9 +106,7 @@ class Batch(Operations[Pending, PendingSolution]):
     kept. The earliest `timeout`, the batch's or a step's, holds for all of it.
     """
 
-    def __init__(
-        self, inputs: Inputs, run: Callable[[RunRequest, Deadline], list[Outcome]]
-    ) -> None:
+    def __init__(self, inputs: Inputs, run: Callable[[RunRequest, Inputs], list[Outcome]]) -> None:
         self._shared_inputs = inputs
         self._run = run
         self._request: RunRequest | None = RunRequest()
@@ -123,7 +121,7 @@ class Batch(Operations[Pending, PendingSolution]):
         self._request, self._steps = None, []
         with self._shared_inputs as inputs:
             if failure is None and steps:
-                for step, outcome in zip(steps, self._run(request, inputs.deadline), strict=True):
+                for step, outcome in zip(steps, self._run(request, inputs), strict=True):
                     step.outcome = outcome
 
     def fetch(self, *values: Pending | PendingSolution | Sequence[Pending]) -> None:

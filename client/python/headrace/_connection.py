@@ -3,7 +3,7 @@
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 import grpc
@@ -20,7 +20,7 @@ from headrace._operations import Operations, Request, SolveProgress
 from headrace._results import CallInfo, ServerInfo, Solution
 from headrace._stored import Stored, StoredOperator, StoredTensor
 from headrace._transfers import TransferProgress
-from headrace._transport import Deadline, File, Tls, Transport, cancelling
+from headrace._transport import Deadline, File, Route, Target, Tls, Transport, cancelling
 from headrace.v1 import service_pb2
 from headrace.v1.service_pb2 import Result, RunRequest, RunResponse, SolveUpdate
 from headrace.v1.solve_pb2 import Operator, SolveRequest
@@ -35,7 +35,7 @@ _INLINE_REPLY_BYTES_PER_STEP = 256 << 10
 
 
 def connect(
-    address: str = DEFAULT_ADDRESS,
+    address: str | Sequence[str] = DEFAULT_ADDRESS,
     token: str | None = None,
     *,
     tls: bool = False,
@@ -44,10 +44,13 @@ def connect(
     tls_key: File | None = None,
     timeout: float | None = 4,
     connections: int = 8,
+    headers: Callable[[], Mapping[str, str]] | None = None,
 ) -> "Connection":
     """Connects to the server at HOST:PORT, or fails with UNAVAILABLE.
 
     Args:
+        address: Several, or a name that has several, are replicas. Calls that touch no stored
+            data go to each by turns, and all that the connection stores stays on one.
         token: Sent with every call. Without TLS it goes only to a loopback address.
         tls: Encrypts, and checks the server's certificate. Any of the next three implies it.
         tls_ca: A PEM file of the authorities to trust, in place of the public ones.
@@ -55,16 +58,17 @@ def connect(
         tls_key: That certificate's private key.
         timeout: Seconds to wait for the server's first answer.
         connections: The most TCP connections that a large transfer uses.
+        headers: Gives further headers for each call, such as x-request-id or traceparent.
     """
     secure = Tls(tls_ca, tls_cert, tls_key) if tls or tls_ca or tls_cert or tls_key else None
-    transport = Transport(address, token, secure, connections)
+    transport = Transport(address, token, secure, connections, headers)
     try:
         info = _server_info(transport, timeout)
     except Error as error:
         transport.close()
         if error.code != grpc.StatusCode.DEADLINE_EXCEEDED:
             raise
-        message = f"the server at {address} did not answer within {timeout} s"
+        message = f"the server at {transport.address} did not answer within {timeout} s"
         raise Error(grpc.StatusCode.UNAVAILABLE, message) from None
     return Connection(transport, info.lease_seconds)
 
@@ -136,7 +140,8 @@ class Connection(Operations[Any, Solution]):
         request = service_pb2.StoreOperatorRequest()
         with Inputs(functools.partial(self._upload, progress=progress), timeout) as inputs:
             inputs.operator(value, request.a)
-            stored = Operator.FromString(self._call("StoreOperator", request, inputs.deadline))
+            reply = self._call("StoreOperator", request, inputs.deadline, inputs.route)
+            stored = Operator.FromString(reply)
             shape = tuple(_options.integers("shape", value.shape))
             return StoredOperator(self, Lease(self._leases, stored.id), shape)
 
@@ -148,7 +153,7 @@ class Connection(Operations[Any, Solution]):
         return StoredTensor(self, Lease(self._leases, stored_id), tensor.cells.shape, tensor.code)
 
     def _inputs(self, timeout: float | None) -> Inputs:
-        return Inputs(self._upload, timeout)
+        return Inputs(self._upload, timeout, self._transport.has_replicas)
 
     def _submit(self, request: Request, inputs: Inputs, keep: bool) -> Sequence[Any]:
         return self._receive([self._compute(request, inputs, keep)], [keep], inputs.deadline)[0]
@@ -164,33 +169,44 @@ class Connection(Operations[Any, Solution]):
         self, request: Request, inputs: Inputs, keep: bool, progress: SolveProgress | None = None
     ) -> Result:
         request.delivery.keep = bool(keep)
-        request.delivery.store_above_bytes = _MOST_INLINE_REPLY_BYTES
-        deadline = inputs.deadline
-        if progress is None:
-            method = request.DESCRIPTOR.name.removesuffix("Request")
-            return Result.FromString(self._call(method, request, deadline))
-        watch = functools.partial(self._watch, request, deadline, progress)
-        return self._with_room(lambda: self._transport.retrying(watch, deadline))
 
-    def _watch(self, request: Request, deadline: Deadline, progress: SolveProgress) -> Result:
-        update = SolveUpdate()
-        with cancelling(self._transport.read("WatchSolve", request, deadline)) as messages:
-            for update in map(SolveUpdate.FromString, messages):
-                if update.HasField("progress"):
-                    progress(update.progress.iterations, update.progress.residual)
-        return update.result
+        def send(route: Route) -> Result:
+            if progress is None:
+                method = request.DESCRIPTOR.name.removesuffix("Request")
+                return Result.FromString(self._call(method, request, inputs.deadline, route))
+            watch = functools.partial(_watch, request, inputs.deadline, progress)
+            return self._with_room(lambda: self._transport.retrying(watch, inputs.deadline, route))
 
-    def _run(self, run: RunRequest, deadline: Deadline) -> list[Outcome]:
+        return self._routed(send, [request], inputs, _MOST_INLINE_REPLY_BYTES)
+
+    def _run(self, run: RunRequest, inputs: Inputs) -> list[Outcome]:
         requests = [getattr(step, step.WhichOneof("operation") or "") for step in run.steps]
         room = _MOST_INLINE_REPLY_BYTES + _INLINE_REPLY_BYTES_PER_STEP * len(requests)
-        for request in requests:
-            request.delivery.store_above_bytes = room
-        results = RunResponse.FromString(self._call("Run", run, deadline)).results
+        send = functools.partial(self._call, "Run", run, inputs.deadline)
+        results = RunResponse.FromString(self._routed(send, requests, inputs, room)).results
         keeps = [request.delivery.keep for request in requests]
-        return list(map(Outcome, results, self._receive(results, keeps, deadline)))
+        return list(map(Outcome, results, self._receive(results, keeps, inputs.deadline)))
 
-    def _call(self, method: str, request: Any, deadline: Deadline) -> bytes:
-        return self._with_room(lambda: self._transport.call(method, request, deadline))
+    def _routed(
+        self, send: Callable[[Route], T], requests: Sequence[Any], inputs: Inputs, reply_bytes: int
+    ) -> T:
+        """To any replica if it can, and else home, which stores results beyond `reply_bytes`."""
+        if (
+            self._transport.has_replicas
+            and inputs.route == Route.STORES
+            and not any(request.delivery.keep for request in requests)
+        ):
+            try:
+                return send(Route.ANY)
+            except Error as error:  # The results may be too large for one reply.
+                if "a retry cannot help" not in str(error):
+                    raise
+        for request in requests:
+            request.delivery.store_above_bytes = reply_bytes
+        return send(inputs.route)
+
+    def _call(self, method: str, request: Any, deadline: Deadline, route: Route) -> bytes:
+        return self._with_room(lambda: self._transport.call(method, request, deadline, route))
 
     def _with_room(self, call: Callable[[], T]) -> T:
         """Tries again if dropped handles, which are freed in the background, were in the way."""
@@ -225,6 +241,16 @@ class Connection(Operations[Any, Solution]):
         return StoredTensor(self, Lease(self._leases, tensor.id), tuple(tensor.shape), tensor.dtype)
 
 
+def _watch(request: Request, deadline: Deadline, progress: SolveProgress, target: Target) -> Result:
+    update = SolveUpdate()
+    with cancelling(target.read("WatchSolve", request, deadline)) as messages:
+        for update in map(SolveUpdate.FromString, messages):
+            if update.HasField("progress"):
+                progress(update.progress.iterations, update.progress.residual)
+    return update.result
+
+
 def _server_info(transport: Transport, timeout: float | None) -> ServerInfo:
-    reply = transport.call("GetServerInfo", service_pb2.GetServerInfoRequest(), Deadline(timeout))
+    request = service_pb2.GetServerInfoRequest()
+    reply = transport.call("GetServerInfo", request, Deadline(timeout), Route.ANY)
     return _results.server_info(service_pb2.ServerInfo.FromString(reply))

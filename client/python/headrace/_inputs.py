@@ -1,6 +1,7 @@
 """Puts arrays, handles and operators into a request."""
 
 import abc
+import math
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -12,12 +13,13 @@ from headrace._arrays import HostTensor, as_array
 from headrace._errors import invalid, unexpected
 from headrace._grid import Dirichlet, Grid, Neumann, Robin
 from headrace._stored import Stored, StoredOperator, StoredTensor
-from headrace._transport import Deadline
+from headrace._transport import Deadline, Route
 from headrace.v1 import solve_pb2
 from headrace.v1.solve_pb2 import Field, Operator, Wall
 from headrace.v1.tensor_pb2 import Tensor
 
-# A larger tensor is uploaded, as is any once the request is this full.
+# A larger tensor is uploaded, unless that would tie the call to one of several replicas. So is any
+# once the request is this full.
 _MOST_INLINE_TENSOR_BYTES = 4 << 20
 _MOST_INLINE_REQUEST_BYTES = 64 << 20
 
@@ -43,11 +45,15 @@ class Inputs:
     """
 
     def __init__(
-        self, upload: Callable[[HostTensor, Deadline], StoredTensor], timeout: float | None
+        self,
+        upload: Callable[[HostTensor, Deadline], StoredTensor],
+        timeout: float | None,
+        has_replicas: bool = False,
     ) -> None:
         self.deadline = Deadline(timeout)
         self._upload = upload
         self._inline_bytes = 0
+        self._largest_inline = math.inf if has_replicas else _MOST_INLINE_TENSOR_BYTES
         self._uploaded: list[StoredTensor] = []
         self._handles: list[Stored] = []  # The caller may drop them before the request is sent.
 
@@ -62,6 +68,11 @@ class Inputs:
                 stored.free()
             else:
                 stored._lease.drop()  # Does not wait for a server that may be gone.
+
+    @property
+    def route(self) -> Route:
+        """For a request that stores something."""
+        return Route.USES_STORED if self._handles or self._uploaded else Route.STORES
 
     def tensor(self, name: str, value: object, into: Tensor) -> None:
         if isinstance(value, StepResult):
@@ -112,7 +123,7 @@ class Inputs:
 
     def _host_tensor(self, tensor: HostTensor, into: Tensor) -> None:
         size = tensor.cells.nbytes
-        if size > min(_MOST_INLINE_TENSOR_BYTES, _MOST_INLINE_REQUEST_BYTES - self._inline_bytes):
+        if size > min(self._largest_inline, _MOST_INLINE_REQUEST_BYTES - self._inline_bytes):
             self._uploaded.append(self._upload(tensor, self.deadline))
             into.id = self._uploaded[-1].id
             return

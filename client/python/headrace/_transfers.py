@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from headrace._arrays import HostTensor
 from headrace._errors import Error
-from headrace._transport import Deadline, Transport, cancelling
+from headrace._transport import Deadline, Route, Target, Transport, cancelling
 from headrace.v1.service_pb2 import DownloadRequest, Range, UploadRequest
 from headrace.v1.tensor_pb2 import Tensor
 
@@ -58,14 +58,14 @@ def upload(
 ) -> str:
     """Stores `tensor`, and returns its id."""
 
-    def attempt(connections: int) -> str:
+    def attempt(target: Target, connections: int) -> str:
         key = os.urandom(16)
 
         def start(part: _Part, connection: int) -> Any:
             header = UploadRequest.Header(
                 dtype=tensor.code, shape=tensor.cells.shape, key=key, part=part.range
             )
-            return transport.write("Upload", part.requests(header), deadline, connection)
+            return target.write("Upload", part.requests(header), deadline, connection)
 
         replies = _move(tensor, connections, start, lambda _, call: call.result(), progress)
         for reply in map(Tensor.FromString, replies):
@@ -73,7 +73,7 @@ def upload(
                 return reply.id
         raise Error(grpc.StatusCode.NOT_FOUND, "the parts of an upload did not meet on the server")
 
-    return str(_on_one_server(transport, attempt, deadline))
+    return str(_on_one_server(transport, attempt, deadline, Route.STORES))
 
 
 def download(
@@ -85,22 +85,27 @@ def download(
 ) -> None:
     """Fills `tensor` with the bytes of the stored one."""
 
-    def start(part: _Part, connection: int) -> Any:
-        request = DownloadRequest(id=tensor_id, part=part.range)
-        return transport.read("Download", request, deadline, connection)
+    def attempt(target: Target, connections: int) -> None:
+        def start(part: _Part, connection: int) -> Any:
+            request = DownloadRequest(id=tensor_id, part=part.range)
+            return target.read("Download", request, deadline, connection)
 
-    _on_one_server(transport, lambda n: _move(tensor, n, start, _Part.receive, progress), deadline)
+        _move(tensor, connections, start, _Part.receive, progress)
+
+    _on_one_server(transport, attempt, deadline, Route.USES_STORED)
 
 
-def _on_one_server(transport: Transport, attempt: Callable[[int], Any], deadline: Deadline) -> Any:
+def _on_one_server(
+    transport: Transport, attempt: Callable[[Target, int], Any], deadline: Deadline, route: Route
+) -> Any:
     """Falls back to one connection where a load balancer sends the others to other replicas."""
     connections = transport.connections
     try:
-        return transport.retrying(lambda: attempt(connections), deadline)
+        return transport.retrying(lambda target: attempt(target, connections), deadline, route)
     except Error as error:
         if error.code != grpc.StatusCode.NOT_FOUND or connections == 1:
             raise
-    result = transport.retrying(lambda: attempt(1), deadline)
+    result = transport.retrying(lambda target: attempt(target, 1), deadline, route)
     transport.connections = 1
     return result
 

@@ -1,13 +1,15 @@
-"""Calls to one server: channels, credentials, deadlines, retries and errors."""
+"""Calls to a server or its replicas: channels, credentials, deadlines, retries and errors."""
 
 import contextlib
-import ipaddress
+import enum
+import functools
 import math
 import os
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,15 +18,22 @@ import grpc
 from google.protobuf.message import Message
 
 from headrace import _options
+from headrace._addresses import Addresses, grpc_target, is_loopback
 from headrace._errors import Error, invalid, unexpected
 
 T = TypeVar("T")
 File = str | os.PathLike[str]
+_Headers = Callable[[], tuple[tuple[str, str], ...]]
 
 _SERVICE = "/headrace.v1.Compute/"
 _LONGEST_RETRYING_SECONDS = 60
 _LONGEST_TIMEOUT_SECONDS = 1e9  # gRPC's clock overflows not far beyond.
-_CHANNEL_OPTIONS = (
+_FAIL_OVER_SECONDS = 0.05
+# gRPC cancels a call that reaches a server in its last moment.
+_LOSSES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+# Each call goes to the next replica that is connected and whose health service says SERVING.
+_BY_TURNS = '{"loadBalancingConfig":[{"round_robin":{}}],"healthCheckConfig":{"serviceName":""}}'
+_CHANNEL_OPTIONS: tuple[tuple[str, int | str], ...] = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.use_local_subchannel_pool", 1),  # Otherwise all channels share one connection.
     # Notice a server that has vanished in the middle of a long call.
@@ -66,56 +75,51 @@ class Tls:
         return grpc.ssl_channel_credentials(ca or None, key or None, cert or None)
 
 
-class Transport:
-    """Thread-safe. Connection 0 carries every call; the others open for large transfers."""
+class Route(enum.Enum):
+    """Which replicas can serve a call. All that a connection stores is on one: its home."""
 
-    def __init__(self, address: str, token: str | None, tls: Tls | None, connections: int) -> None:
-        local = is_loopback(address)
-        if token is not None and not (token and token.isascii() and token.isprintable()):
-            raise invalid("token is empty or holds more than printable ASCII")
-        if token is not None and tls is None and not local:
-            raise invalid(f"the token would go to {address} unencrypted; turn TLS on")
-        if connections < 1:
-            raise unexpected("connections", connections, "at least 1")
-        self.address = address
-        self.connections = connections
-        self._metadata = None if token is None else (("authorization", f"Bearer {token}"),)
-        self._credentials = None if tls is None else tls.credentials()
-        self._options = (*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not local)))
+    ANY = enum.auto()  # It neither uses nor stores anything.
+    STORES = enum.auto()  # The home; but it uses nothing there, so a lost home can be replaced.
+    USES_STORED = enum.auto()
+
+
+class Target:
+    """The channels to one replica, or to all by turns. They close once no call holds this.
+
+    Thread-safe. Connection 0 carries every call; the others open for large transfers.
+    """
+
+    def __init__(
+        self,
+        addresses: tuple[str, ...],
+        open_channel: Callable[[], grpc.Channel],
+        headers: _Headers,
+    ) -> None:
+        self.addresses = addresses
+        self._open_channel = open_channel
+        self._headers = headers
         self._lock = threading.Lock()
         self._channels: dict[int, grpc.Channel] = {}
         self._methods: dict[tuple[str, int], Any] = {}
         self._closed = False
 
-    def call(self, method: str, request: Message, deadline: Deadline) -> bytes:
+    def call(self, method: str, request: bytes, deadline: Deadline) -> bytes:
         """A unary call. gRPC cancels it if the wait is interrupted."""
-        send, data = self._method("unary_unary", method, 0), request.SerializeToString()
-        reply: bytes = self.retrying(lambda: send(data, deadline.left(), self._metadata), deadline)
+        send = self._method("unary_unary", method, 0)
+        reply: bytes = send(request, deadline.left(), self._headers())
         return reply
 
     def read(self, method: str, request: Message, deadline: Deadline, connection: int = 0) -> Any:
-        """Starts a call with a stream of replies. Use it inside `retrying` and `cancelling`."""
+        """Starts a call with a stream of replies. Use it inside `cancelling`."""
         start = self._method("unary_stream", method, connection)
-        return start(request.SerializeToString(), deadline.left(), self._metadata)
+        return start(request.SerializeToString(), deadline.left(), self._headers())
 
     def write(
         self, method: str, requests: Iterator[bytes], deadline: Deadline, connection: int
     ) -> Any:
-        """Starts a call with a stream of requests. Use it inside `retrying` and `cancelling`."""
+        """Starts a call with a stream of requests. Use it inside `cancelling`."""
         start = self._method("stream_unary", method, connection).future
-        return start(requests, deadline.left(), self._metadata)
-
-    def retrying(self, attempt: Callable[[], T], deadline: Deadline) -> T:
-        """Raises gRPC's failures as Error, but first repeats what the server asks to."""
-        last = min(deadline.end, time.monotonic() + _LONGEST_RETRYING_SECONDS)
-        while True:
-            try:
-                return attempt()
-            except grpc.RpcError as failure:
-                pause = _pushback_seconds(failure)
-                if time.monotonic() + pause >= last:
-                    raise self._error(failure) from None
-            time.sleep(pause)
+        return start(requests, deadline.left(), self._headers())
 
     def close(self) -> None:
         with self._lock:
@@ -124,10 +128,12 @@ class Transport:
         for channel in self._channels.values():
             channel.close()
 
+    __del__ = close
+
     def _method(self, kind: str, name: str, connection: int) -> Any:
         with self._lock:
             if self._closed:
-                raise Error(grpc.StatusCode.FAILED_PRECONDITION, "the connection is closed")
+                raise _closed()
             if (name, connection) not in self._methods:
                 if connection not in self._channels:
                     self._channels[connection] = self._open_channel()
@@ -135,15 +141,123 @@ class Transport:
                 self._methods[name, connection] = make(_SERVICE + name)
             return self._methods[name, connection]
 
-    def _open_channel(self) -> grpc.Channel:
-        if self._credentials is None:
-            return grpc.insecure_channel(self.address, self._options)
-        return grpc.secure_channel(self.address, self._credentials, self._options)
 
-    def _error(self, failure: Any) -> Error:
+class Transport:
+    """Chooses where each call goes, and tries again where that can help. Thread-safe."""
+
+    def __init__(
+        self,
+        address: str | Sequence[str],
+        token: str | None,
+        tls: Tls | None,
+        connections: int,
+        headers: Callable[[], Mapping[str, str]] | None,
+    ) -> None:
+        if token is not None and not (token and token.isascii() and token.isprintable()):
+            raise invalid("token is empty or holds more than printable ASCII")
+        if connections < 1:
+            raise unexpected("connections", connections, "at least 1")
+        self._addresses = Addresses(address)
+        self.address = self._addresses.text
+        if token is not None and tls is None and not all(map(is_loopback, self._addresses.given)):
+            raise invalid(f"the token would go to {self.address} unencrypted; turn TLS on")
+        self.connections = connections
+        bearer = () if token is None else (("authorization", f"Bearer {token}"),)
+        self._headers: _Headers = lambda: (*bearer, *headers().items()) if headers else bearer
+        self._credentials = None if tls is None else tls.credentials()
+        self._lock = threading.Lock()
+        self._closed = False
+        self._targets: weakref.WeakSet[Target] = weakref.WeakSet()
+        self._home = self._all = self._open((random.choice(self._addresses.current()),))
+
+    @property
+    def has_replicas(self) -> bool:
+        return len(self._addresses.current()) > 1
+
+    def call(
+        self, method: str, request: Message, deadline: Deadline, route: Route = Route.USES_STORED
+    ) -> bytes:
+        """A unary call, with retries."""
+        data = request.SerializeToString()
+        return self.retrying(lambda target: target.call(method, data, deadline), deadline, route)
+
+    def retrying(self, attempt: Callable[[Target], T], deadline: Deadline, route: Route) -> T:
+        """Raises gRPC's failures as Error.
+
+        First it repeats what the server asks to, and what another replica could do.
+        """
+        since, losses = time.monotonic(), 0
+        while True:
+            target = self._target(route)
+            try:
+                return attempt(target)
+            except grpc.RpcError as failure:
+                pause = _pushback_seconds(failure)
+                if failure.code() in _LOSSES and route != Route.USES_STORED and not self._closed:
+                    losses += 1
+                    if self._fail_over(target, losses):
+                        pause, since = _FAIL_OVER_SECONDS * losses, time.monotonic()
+                if time.monotonic() + pause >= min(deadline.end, since + _LONGEST_RETRYING_SECONDS):
+                    raise self._error(failure, target, route) from None
+            time.sleep(pause)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for target in list(self._targets):
+            target.close()
+
+    def _target(self, route: Route) -> Target:
+        addresses = self._addresses.current()
+        if route != Route.ANY or len(addresses) == 1:
+            return self._home
+        with self._lock:
+            if self._all.addresses != addresses:
+                self._all = self._open(addresses)
+            return self._all
+
+    def _fail_over(self, lost: Target, losses: int) -> bool:
+        """Whether there is somewhere else to try. Replaces the home, if that is what was lost."""
+        addresses = self._addresses.current(fresh=True)
+        if (len(addresses) == 1 and lost.addresses == addresses) or losses > len(addresses):
+            return False
+        with self._lock:
+            if lost is self._home:
+                [old] = lost.addresses
+                after = addresses.index(old) + 1 if old in addresses else random.getrandbits(16)
+                self._home = self._open((addresses[after % len(addresses)],))
+        return True
+
+    def _open(self, addresses: tuple[str, ...]) -> Target:
+        if self._closed:
+            raise _closed()
+        name, given = addresses[0], self._addresses.given
+        as_given = given == [name] and len(addresses) == 1
+        options = [
+            *_CHANNEL_OPTIONS,
+            ("grpc.enable_http_proxy", int(as_given and not is_loopback(name))),
+        ]
+        if not as_given:
+            options.append(("grpc.default_authority", given[0]))  # What the certificate must name.
+        if len(addresses) > 1:
+            name = grpc_target(addresses)
+            options.append(("grpc.service_config", _BY_TURNS))
+        open_channel = (
+            functools.partial(grpc.insecure_channel, name, options)
+            if self._credentials is None
+            else functools.partial(grpc.secure_channel, name, self._credentials, options)
+        )
+        target = Target(addresses, open_channel, self._headers)
+        self._targets.add(target)
+        return target
+
+    def _error(self, failure: Any, target: Target, route: Route) -> Error:
         code, message = failure.code(), failure.details() or ""
         if code == grpc.StatusCode.UNAVAILABLE:
-            message = f"the server at {self.address} is unavailable: {message}"
+            who = f"the server at {self.address}"
+            if route == Route.USES_STORED and self.has_replicas:
+                who = f"the replica that holds this connection's data, at {target.addresses[0]},"
+            message = f"{who} is unavailable: {message}"
         return Error(code, message)
 
 
@@ -156,12 +270,8 @@ def cancelling(call: T) -> Iterator[T]:
         call.cancel()  # type: ignore[attr-defined]
 
 
-def is_loopback(address: str) -> bool:
-    host = address.rpartition(":")[0].strip("[]")
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+def _closed() -> Error:
+    return Error(grpc.StatusCode.FAILED_PRECONDITION, "the connection is closed")
 
 
 def _pushback_seconds(failure: Any) -> float:
