@@ -21,7 +21,7 @@ class CompileCache {
 
   struct Limits {
     size_t entries = 512;
-    int threads = 2;
+    int threads = 4;
     int pending = 256;  // Further misses are refused with RESOURCE_EXHAUSTED.
   };
 

@@ -5,6 +5,7 @@
 #include <nvrtc.h>
 
 #include <array>
+#include <chrono>
 
 #include "absl/cleanup/cleanup.h"
 #include "kernels/core/status.h"
@@ -26,7 +27,8 @@ absl::StatusOr<void*> OpenLibrary() {
 
 }  // namespace
 
-absl::StatusOr<std::string> CompileToCubin(const std::string& source, int architecture) {
+absl::StatusOr<std::string> CompileToCubin(const std::string& source, int architecture,
+                                           absl::Duration time_limit) {
   static const absl::StatusOr<void*> library = OpenLibrary();
   RETURN_IF_ERROR(library.status());
 
@@ -43,8 +45,20 @@ absl::StatusOr<std::string> CompileToCubin(const std::string& source, int archit
                               "--minimal",
                               "--device-as-default-execution-space",
                               "-DHR_PORTABLE="};
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point deadline = Clock::now() + absl::ToChronoNanoseconds(time_limit);
+  const auto is_late = [](void* payload, void* /*reserved*/) {
+    return static_cast<int>(Clock::now() > *static_cast<Clock::time_point*>(payload));
+  };
+  NVRTC(nvrtcSetFlowCallback)(program, is_late, &deadline);
+
   size_t size = 0;
   result = NVRTC(nvrtcCompileProgram)(program, options.size(), options.data());
+  if (result == NVRTC_ERROR_CANCELLED) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "compiling the expression passed the limit of ", absl::FormatDuration(time_limit),
+        "; a retry cannot help, so split it into several calls"));
+  }
   if (result != NVRTC_SUCCESS) {
     NVRTC(nvrtcGetProgramLogSize)(program, &size);
     std::string log(size, '\0');
@@ -55,6 +69,10 @@ absl::StatusOr<std::string> CompileToCubin(const std::string& source, int archit
   std::string cubin(size, '\0');
   NVRTC(nvrtcGetCUBIN)(program, cubin.data());
   return cubin;
+}
+
+void WarmUpCompiler(int architecture) {
+  CompileToCubin("__global__ void Empty() {}", architecture, absl::Minutes(1)).IgnoreError();
 }
 
 }  // namespace headrace::cuda

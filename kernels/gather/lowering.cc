@@ -1,200 +1,227 @@
 #include "kernels/gather/lowering.h"
 
-#include "absl/container/flat_hash_map.h"
-#include "kernels/core/status.h"
+#include <algorithm>
+#include <bit>
+
+#include "kernels/gather/assembler.h"
+#include "kernels/gather/limits.h"
 
 namespace headrace::gather {
 namespace {
 
-constexpr int kMaxInstructions = 4096;
+using Kind = Instruction::Kind;
 
-// One instruction for each axis of an array: the element that is wanted.
-using Coordinates = absl::InlinedVector<int, 4>;
+// A node's parameters.
+constexpr int kImmediateSlot = kMaxRank;
+constexpr int kLastSlot = kImmediateSlot + 1;
+constexpr int kStartSlots = kLastSlot + 1;
+constexpr int kStepSlots = kStartSlots + kMaxRank;
 
-// Stands for a coordinate that is always 0.
-constexpr int kZero = -1;
+// Element `lane` of an axis that has only `length`.
+Coordinate Fixed(int lane, int64_t length) {
+  return {
+      .lane = lane,
+      .group = std::has_single_bit(static_cast<uint64_t>(length)) ? static_cast<int>(length) : 1};
+}
 
 class Lowerer {
  public:
-  Lowerer(const std::vector<Node>& graph, int inputs, IndexMode mode)
-      : graph_(graph), shape_(graph.back().type.shape()), mode_(mode) {
-    lowered_.row.resize(kFirstInputWord + inputs);
-    lowered_.row[kCountWord] = graph.back().type.elements();
-  }
+  Lowerer(const Graph& graph, const Partition& partition, const Traversal& traversal)
+      : graph_(graph),
+        partition_(partition),
+        traversal_(traversal),
+        stage_({.index_dtype = traversal.index_dtype, .width = traversal.width}),
+        code_(stage_) {}
 
-  absl::StatusOr<Lowered> Run() && {
-    position_ = Emit({Instruction::Kind::kPosition, DType::kInt64});
-    domain_.resize(shape_.size());
-    int rest = position_;
-    for (int axis = static_cast<int>(shape_.size()) - 1; axis >= 0; --axis) {
-      domain_[axis] = rest;
-      if (axis == 0) break;
-      const int size = Size(std::max<int64_t>(shape_[axis], 1));
-      rest = Apply(Operation::kQuotient, {rest, size});
-      domain_[axis] =
-          Apply(Operation::kSubtract, {domain_[axis], Apply(Operation::kMultiply, {rest, size})});
+  Stage Run(const Partition::Part& part) && {
+    for (const Place& place : part.destinations) {
+      stage_.addresses.emplace_back(stage_.words.size(), place);
+      stage_.words.push_back(0);
     }
-    lowered_.expression.result = Element(static_cast<int>(graph_.size()) - 1, domain_);
-    lowered_.expression.row_words = static_cast<int>(lowered_.row.size());
-    if (code().size() > kMaxInstructions) {
-      return Invalid("expression needs ", code().size(), " instructions; the limit is ",
-                     kMaxInstructions);
+    const Node& first = graph_[part.nodes[0]];
+    const bool reduces = part.makes_home && first.kind == Node::Kind::kReduction;
+    for (const int node : part.nodes) {
+      for (int lane = 0; lane < traversal_.width; ++lane) {
+        const Coordinates at = reduces ? Domain(first.operands[0], first.reduced_axes, lane)
+                                       : Domain(part.nodes[0], 0, lane);
+        const int value = part.makes_home ? Compute(node, at) : Element(node, at);
+        if (!part.destinations.empty()) stage_.results.push_back(value);
+      }
     }
-    return std::move(lowered_);
+    if (!overflowed()) code_.Finish();
+    return std::move(stage_);
   }
 
  private:
-  std::vector<Instruction>& code() { return lowered_.expression.code; }
+  bool overflowed() const { return stage_.code.size() > kMaxInstructions; }
 
-  int Emit(const Instruction& instruction) {
-    const auto [known, is_new] = numbers_.try_emplace(instruction, code().size());
-    if (is_new) code().push_back(instruction);
-    return known->second;
-  }
-
-  int Parameter(DType dtype, uint64_t bits) {
-    lowered_.row.push_back(bits);
-    return Emit({.kind = Instruction::Kind::kParameter,
-                 .dtype = dtype,
-                 .immediate = static_cast<int>(lowered_.row.size()) - 1});
-  }
-
-  int Size(int64_t size) { return Parameter(DType::kInt64, size); }
-
-  int Zero() {
-    if (zero_ == kZero) zero_ = Size(0);
-    return zero_;
-  }
-
-  int Cast(int value, DType dtype) {
-    if (code()[value].dtype == dtype) return value;
-    return Emit({Instruction::Kind::kCast, dtype, {}, 1, {value}});
-  }
-
-  int Apply(Operation operation, std::array<int, 3> operands) {
-    const OperationInfo& info = Info(operation);
-    const DType dtype = info.typing == Typing::kComparison
-                            ? DType::kBool
-                            : code()[operands[info.operands - 1]].dtype;
-    return Emit({Instruction::Kind::kOperation, dtype, operation,
-                 static_cast<uint8_t>(info.operands), operands});
-  }
-
-  // The row-major position of `at` in an array of `shape`.
-  int Offset(const Shape& shape, const Coordinates& at) {
-    if (shape == shape_ && at == domain_) return position_;
-    int offset = kZero;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (offset == kZero) {
-        offset = at[axis];
-        continue;
-      }
-      offset = Apply(Operation::kMultiply, {offset, Size(shape[axis])});
-      if (at[axis] != kZero) offset = Apply(Operation::kAdd, {offset, at[axis]});
+  // The coordinates in `node` of one lane at the current position and step.
+  Coordinates Domain(int node, unsigned reduced_axes, int lane) {
+    const Shape& shape = graph_[node].shape;
+    const int width = traversal_.width;
+    std::vector<int> kept;
+    std::vector<int> reduced;
+    for (int axis = 0; axis < std::ssize(shape) - int{traversal_.whole_rows}; ++axis) {
+      ((reduced_axes >> axis & 1) != 0 ? reduced : kept).push_back(axis);
     }
-    return offset == kZero ? Zero() : offset;
+    Coordinates at(shape.size());
+    int position = code_.Emit({Kind::kPosition, code_.index_dtype()});
+    if (traversal_.whole_rows) {
+      at.back() = Fixed(lane, width);
+    } else if (width > 1) {
+      position =
+          code_.Apply(Operation::kMultiply, {position, code_.Constant(width, code_.index_dtype())});
+      at.back() = {.lane = lane, .group = width};
+    }
+    code_.Unravel(position, node, shape, kept, at);
+    code_.Unravel(code_.Emit({Kind::kStep, code_.index_dtype()}), node, shape, reduced, at);
+    return at;
   }
 
-  // Where `node` is read when it is broadcast to `shape` and that is read at `at`.
-  Coordinates Broadcasted(int node, const Shape& shape, const Coordinates& at) const {
-    const Shape& own = graph_[node].type.shape();
+  // The element of `node` that is found at `at` once it is broadcast to `shape`.
+  int Broadcast(int node, std::span<const int64_t> shape, const Coordinates& at) {
+    const Shape& own = graph_[node].shape;
     const size_t skipped = shape.size() - own.size();
-    Coordinates coordinates(own.size());
+    Coordinates own_at(own.size());
     for (size_t axis = 0; axis < own.size(); ++axis) {
-      coordinates[axis] = own[axis] == shape[skipped + axis] ? at[skipped + axis] : kZero;
+      if (own[axis] == shape[skipped + axis]) own_at[axis] = at[skipped + axis];
     }
-    return coordinates;
+    return Element(node, own_at);
   }
 
-  int Element(int number, const Coordinates& at) {
+  int Element(int node, const Coordinates& at) {
+    if (overflowed()) return 0;
+    if (const auto known = elements_.find({node, at}); known != elements_.end()) {
+      return known->second;
+    }
+    const int value = partition_.homes[node].has_value() ? Load(node, at) : Compute(node, at);
+    return elements_[{node, at}] = value;
+  }
+
+  int Load(int node, const Coordinates& at) {
+    const Coordinate flat = code_.Ravel(node, graph_[node].shape, at);
+    return code_.Emit({.kind = Kind::kLoad,
+                       .dtype = graph_[node].dtype,
+                       .operand_count = 1,
+                       .operands = {code_.Whole({flat.value})},
+                       .immediate = code_.Address(node, *partition_.homes[node]),
+                       .lane = static_cast<int16_t>(flat.lane),
+                       .group = static_cast<int16_t>(flat.group)});
+  }
+
+  // For a reduction, `at` is in its operand and the result is what it takes in.
+  int Compute(int number, const Coordinates& at) {
     const Node& node = graph_[number];
-    switch (node.kind) {
-      case Node::Kind::kInput:
-        return Emit({.kind = Instruction::Kind::kLoad,
-                     .dtype = node.type.dtype(),
-                     .operand_count = 1,
-                     .operands = {Offset(node.type.shape(), at)},
-                     .immediate = kFirstInputWord + static_cast<int>(node.immediate)});
-      case Node::Kind::kConstant: return Parameter(node.type.dtype(), node.immediate);
-      case Node::Kind::kCast: return Cast(Element(node.operands[0], at), node.type.dtype());
-      case Node::Kind::kIndex: return Indexed(node, at);
-      case Node::Kind::kOperation: break;
+    if (node.kind == Node::Kind::kConstant) return Immediate(number, node.dtype);
+    if (node.kind == Node::Kind::kSubscript) return Subscripted(number, at);
+    if (node.kind == Node::Kind::kOperation) {
+      std::array<int, 3> operands = {};
+      for (size_t i = 0; i < node.operands.size(); ++i) {
+        operands[i] = Broadcast(node.operands[i], node.shape, at);
+      }
+      return code_.Apply(node.operation, operands);
     }
-    std::array<int, 3> operands = {};
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      const int operand = node.operands[i];
-      operands[i] = Element(operand, Broadcasted(operand, node.type.shape(), at));
-    }
-    return Apply(node.operation, operands);
+    const int value = Element(node.operands[0], at);
+    if (node.kind == Node::Kind::kCast) return code_.Cast(value, node.dtype);
+    if (node.kind == Node::Kind::kCoordinate) return Resolve(number, at, value);
+    if (node.kind == Node::Kind::kExponent) Require(NotNegative(value), number, at, value);
+    return value;
   }
 
-  int Indexed(const Node& node, const Coordinates& at) {
-    const Node& array = graph_[node.operands[0]];
-    const int axes = static_cast<int>(node.operands.size()) - 1;
-    const int leading = node.type.rank() - (array.type.rank() - axes);
-    const Shape index_shape(node.type.shape().begin(), node.type.shape().begin() + leading);
+  int Immediate(int node, DType dtype) {
+    return code_.Parameter(node, kImmediateSlot, graph_[node].immediate, dtype);
+  }
 
-    Coordinates source;
-    int all_inside = kZero;
-    for (int axis = 0; axis < axes; ++axis) {
-      const int index = node.operands[axis + 1];
-      const TensorType& type = graph_[index].type;
-      const Coordinates index_at = Broadcasted(index, index_shape, at);
-      const int raw = Element(index, index_at);
-      const auto [coordinate, inside] = Resolve(raw, array.type.shape()[axis]);
-      source.push_back(coordinate);
-      if (mode_ == IndexMode::kFill) {
-        all_inside = axis == 0 ? inside : Apply(Operation::kAnd, {all_inside, inside});
-      } else if (mode_ == IndexMode::kRaise) {
-        Emit({.kind = Instruction::Kind::kCheck,
-              .dtype = DType::kBool,
-              .operand_count = 3,
-              .operands = {inside, Offset(type.shape(), index_at), Cast(raw, DType::kInt64)},
-              .immediate = static_cast<int>(lowered_.sites.size())});
-        lowered_.sites.push_back({Quoted(array.name), axis, array.type.shape()[axis], type});
+  int NotNegative(int value) {
+    return code_.Apply(Operation::kGreaterEqual, {value, code_.Constant(0, code_.DTypeOf(value))});
+  }
+
+  void Require(int condition, int node, const Coordinates& at, int value) {
+    const int position = code_.Whole(code_.Ravel(node, graph_[node].shape, at));
+    code_.Emit({.kind = Kind::kCheck,
+                .dtype = DType::kBool,
+                .operand_count = 3,
+                .operands = {condition, position, value},
+                .immediate = partition_.CheckNumber(node)});
+  }
+
+  // The coordinate that the index `raw` stands for under the request's mode.
+  int Resolve(int node, const Coordinates& at, int raw) {
+    const DType given = code_.DTypeOf(raw);
+    const bool is_signed = KindOf(given) == DTypeKind::kSigned;
+    const bool narrow = SizeOf(given) <= 4 && code_.index_dtype() == DType::kInt32;
+    DType dtype = is_signed ? DType::kInt64 : DType::kUint64;
+    if (narrow) dtype = is_signed ? DType::kInt32 : DType::kUint32;
+    int index = code_.Cast(raw, dtype);
+    const int size = Immediate(node, dtype);
+    if (graph_.mode() == IndexMode::kWrap) {
+      return code_.Cast(code_.Apply(Operation::kRemainder, {index, size}), code_.index_dtype());
+    }
+    if (graph_.mode() == IndexMode::kClip) {
+      const int last = code_.Parameter(node, kLastSlot, graph_[node].immediate - 1, dtype);
+      index = code_.Apply(Operation::kMaximum, {index, code_.Constant(0, dtype)});
+      return code_.Cast(code_.Apply(Operation::kMinimum, {index, last}), code_.index_dtype());
+    }
+    const bool raises = graph_.mode() == IndexMode::kRaise;
+    if (raises && is_signed) index = code_.Apply(Operation::kFromEnd, {index, size});
+    const int inside = code_.Apply(Operation::kInside, {index, size});
+    if (graph_[node].check.has_value()) Require(inside, node, at, raw);
+    return code_.Apply(Operation::kWhere, {inside, code_.Cast(index, code_.index_dtype()),
+                                           code_.Constant(raises ? 0 : -1, code_.index_dtype())});
+  }
+
+  Coordinate Sliced(int node, int axis, const Coordinate& from) {
+    const AxisMap& map = graph_[node].axes[axis];
+    if (map.kind == AxisMap::Kind::kSame) return from;
+    const int start = code_.Parameter(node, kStartSlots + axis, map.start, code_.index_dtype());
+    if (map.kind == AxisMap::Kind::kShifted) {
+      return {code_.Apply(Operation::kAdd, {code_.Whole({from.value}), start}), from.lane};
+    }
+    const int step = code_.Parameter(node, kStepSlots + axis, map.step, code_.index_dtype());
+    const int stride = code_.Apply(Operation::kMultiply, {code_.Whole(from), step});
+    return {code_.Apply(Operation::kAdd, {stride, start})};
+  }
+
+  int Subscripted(int number, const Coordinates& at) {
+    const Node& node = graph_[number];
+    Coordinates source_at;
+    std::optional<int> lowest;  // Of the coordinates that may ask for the fill.
+    for (int axis = 0; axis < std::ssize(node.axes); ++axis) {
+      const AxisMap& map = node.axes[axis];
+      if (map.kind == AxisMap::Kind::kFixed) {
+        const int64_t length = graph_[node.operands[0]].shape[axis];
+        source_at.push_back(Fixed(static_cast<int>(map.start), length));
+      } else if (map.kind == AxisMap::Kind::kLookedUp) {
+        int value =
+            Broadcast(node.operands[map.from], std::span(node.shape).first(node.lookup_end), at);
+        if (graph_.mode() == IndexMode::kFill) {
+          lowest = lowest.has_value() ? code_.Apply(Operation::kMinimum, {*lowest, value}) : value;
+          value = code_.Apply(Operation::kMaximum, {value, code_.Whole({})});
+        }
+        source_at.push_back({value});
+      } else {
+        source_at.push_back(Sliced(number, axis, at[map.from]));
       }
     }
-    source.insert(source.end(), at.begin() + leading, at.end());
-    const int value = Element(node.operands[0], source);
-    if (mode_ != IndexMode::kFill) return value;
-    return Apply(Operation::kWhere,
-                 {all_inside, value, Parameter(node.type.dtype(), node.immediate)});
+    const int value = Element(node.operands[0], source_at);
+    if (!lowest.has_value()) return value;
+    return code_.Apply(Operation::kWhere,
+                       {NotNegative(*lowest), value, Immediate(number, node.dtype)});
   }
 
-  // A coordinate on an axis of `extent` for the index `raw`, and whether it was in range.
-  std::pair<int, int> Resolve(int raw, int64_t extent) {
-    const bool is_signed = KindOf(code()[raw].dtype) == DTypeKind::kSigned;
-    const DType wide = is_signed ? DType::kInt64 : DType::kUint64;
-    const int size = Size(extent);
-    int index = Cast(raw, wide);
-    if (mode_ == IndexMode::kWrap) {
-      return {Cast(Apply(Operation::kModulo, {index, Cast(size, wide)}), DType::kInt64), kZero};
-    }
-    const int negative = Apply(Operation::kLess, {index, Cast(Zero(), wide)});
-    if (is_signed && mode_ != IndexMode::kFill) {
-      const int moved = mode_ == IndexMode::kClip ? Zero() : Apply(Operation::kAdd, {index, size});
-      index = Apply(Operation::kWhere, {negative, moved, index});
-    }
-    const int inside =
-        Apply(Operation::kLess, {Cast(index, DType::kUint64), Cast(size, DType::kUint64)});
-    const int otherwise = mode_ == IndexMode::kClip ? Size(extent - 1) : Zero();
-    return {Apply(Operation::kWhere, {inside, Cast(index, DType::kInt64), otherwise}), inside};
-  }
-
-  const std::vector<Node>& graph_;
-  const Shape shape_;  // Of the result.
-  const IndexMode mode_;
-  int position_ = 0;
-  int zero_ = kZero;
-  Coordinates domain_;
-  absl::flat_hash_map<Instruction, int> numbers_;
-  Lowered lowered_;
+  const Graph& graph_;
+  const Partition& partition_;
+  const Traversal traversal_;
+  Stage stage_;
+  Assembler code_;
+  absl::flat_hash_map<std::pair<int, Coordinates>, int> elements_;
 };
 
 }  // namespace
 
-absl::StatusOr<Lowered> Lower(const std::vector<Node>& graph, int inputs, IndexMode mode) {
-  return Lowerer(graph, inputs, mode).Run();
+Stage Lower(const Graph& graph, const Partition& partition, const Partition::Part& part,
+            const Traversal& traversal) {
+  return Lowerer(graph, partition, traversal).Run(part);
 }
 
 }  // namespace headrace::gather

@@ -1,29 +1,20 @@
-// From operations on whole arrays to the code for one element of the result.
+// From operations on whole arrays to the code for one position.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "kernels/gather/expression.h"
-#include "kernels/gather/graph.h"
+#include "kernels/gather/partition.h"
 
 namespace headrace::gather {
 
-// An index that is checked, for the message if it fails.
-struct IndexSite {
-  std::string array;
-  int axis;
-  int64_t size;
-  TensorType index;
+// How a stage walks its shape.
+struct Traversal {
+  DType index_dtype;
+  int width = 1;            // Divides the last axis, which is not reduced. A power of two,
+  bool whole_rows = false;  // or else all of that axis.
 };
 
-struct Lowered {
-  Expression expression;
-  std::vector<uint64_t> row;  // With the addresses still to be filled in.
-  std::vector<IndexSite> sites;
-};
-
-// Spells out broadcasting and the index mode. No load that comes of it can leave its array.
-absl::StatusOr<Lowered> Lower(const std::vector<Node>& graph, int inputs, IndexMode mode);
+// The stage's code and words, with broadcasting and the index mode spelt out. No load that comes of
+// it can leave its array. It is cut short soon after kMaxInstructions.
+Stage Lower(const Graph& graph, const Partition& partition, const Partition::Part& part,
+            const Traversal& traversal);
 
 }  // namespace headrace::gather

@@ -3,182 +3,229 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
+#include "kernels/gather/lexer.h"
+#include "kernels/gather/limits.h"
 
 namespace headrace::gather {
 namespace {
 
-// Python's, loosest first.
-enum Precedence : uint8_t { kNone, kComparison, kOr, kXor, kAnd, kSum, kProduct, kUnary };
+using Kind = Syntax::Kind;
 
-struct BinaryOperator {
-  absl::string_view symbol;
-  Precedence precedence;
+// Python's, loosest first.
+enum Precedence : uint8_t {
+  kLoosest,
+  kComparison,
+  kOr,
+  kXor,
+  kAnd,
+  kShift,
+  kSum,
+  kProduct,
+  kUnary,
+  kPower
 };
 
-// A symbol comes before its own prefix.
-constexpr std::array<BinaryOperator, 13> kBinaryOperators = {{
-    {"<=", kComparison},
-    {">=", kComparison},
-    {"==", kComparison},
-    {"!=", kComparison},
-    {"<", kComparison},
-    {">", kComparison},
-    {"|", kOr},
-    {"^", kXor},
-    {"&", kAnd},
-    {"+", kSum},
-    {"-", kSum},
-    {"*", kProduct},
-    {"/", kProduct},
-}};
+Precedence PrecedenceOf(absl::string_view symbol) {
+  using Entry = std::pair<absl::string_view, Precedence>;
+  static constexpr auto kBinary = std::to_array<Entry>({{"<", kComparison},
+                                                        {"<=", kComparison},
+                                                        {">", kComparison},
+                                                        {">=", kComparison},
+                                                        {"==", kComparison},
+                                                        {"!=", kComparison},
+                                                        {"|", kOr},
+                                                        {"^", kXor},
+                                                        {"&", kAnd},
+                                                        {"<<", kShift},
+                                                        {">>", kShift},
+                                                        {"+", kSum},
+                                                        {"-", kSum},
+                                                        {"*", kProduct},
+                                                        {"/", kProduct},
+                                                        {"//", kProduct},
+                                                        {"%", kProduct},
+                                                        {"**", kPower}});
+  const auto* entry = std::ranges::find(kBinary, symbol, &Entry::first);
+  return entry == kBinary.end() ? kLoosest : entry->second;
+}
 
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
-// The length of the token that `rest` starts with.
-size_t TokenLength(absl::string_view rest) {
-  if (rest.empty()) return 0;
-  const bool is_number = absl::ascii_isdigit(rest[0]) ||
-                         (rest.size() > 1 && rest[0] == '.' && absl::ascii_isdigit(rest[1]));
-  size_t length = 0;
-  while (length < rest.size()) {
-    const char c = rest[length];
-    const bool exponent_sign =
-        length > 0 && (c == '+' || c == '-') && absl::ascii_tolower(rest[length - 1]) == 'e';
-    if (!IsWordCharacter(c) && !(is_number && (c == '.' || exponent_sign))) break;
-    ++length;
-  }
-  if (length > 0) return length;
-  for (const BinaryOperator& op : kBinaryOperators) {
-    if (absl::StartsWith(rest, op.symbol)) return op.symbol.size();
-  }
-  return 1;
+// What to write instead of a piece of Python that the language lacks.
+absl::string_view Advice(absl::string_view token) {
+  if (token == "and" || token == "or" || token == "not") return "; use &, | and ~ on arrays";
+  if (token == "if") return "; use where(condition, a, b)";
+  return token == "." ? "; there are no attributes or methods, so write sum(x) for x.sum()" : "";
 }
 
 class Parser {
  public:
-  explicit Parser(absl::string_view source) : source_(source), token_(source.substr(0, 0)) {
-    Take();
-  }
+  explicit Parser(absl::string_view source) : source_(source), lexer_(source) {}
 
   absl::StatusOr<std::vector<Syntax>> ParseAll() && {
-    RETURN_IF_ERROR(ParseBinary(kNone).status());
-    if (!token_.empty()) return Unexpected("an operator");
+    for (SkipSeparators(); AtNameBefore("="); SkipSeparators()) {
+      RETURN_IF_ERROR(ParseNamed(Kind::kAssignment).status());
+      if (!AtSeparator()) return Unexpected("an operator, or ';' and then the result");
+    }
+    const absl::string_view start = token();
+    ASSIGN_OR_RETURN(const int first, ParseExpression());
+    if (token() == ",") RETURN_IF_ERROR(ParseTuple(start, first).status());
+    if (!AtSeparator() && !token().empty()) return Unexpected("an operator");
+    SkipSeparators();
+    if (!token().empty()) return Unexpected("the end of the text after the result");
     return std::move(nodes_);
   }
 
  private:
-  absl::string_view Take() {
-    const absl::string_view rest =
-        absl::StripLeadingAsciiWhitespace(source_.substr(token_.end() - source_.begin()));
-    return std::exchange(token_, rest.substr(0, TokenLength(rest)));
+  absl::string_view token() const { return lexer_.token(); }
+
+  bool Accept(absl::string_view symbol) {
+    if (token() != symbol) return false;
+    lexer_.Take();
+    return true;
   }
 
+  bool AtSeparator() const { return token() == ";" || token() == "\n"; }
+
+  bool AtEndOfList() const {
+    return token() == ")" || token() == "]" || token().empty() || AtSeparator();
+  }
+
+  bool AtNameBefore(absl::string_view symbol) const {
+    Lexer ahead = lexer_;
+    return IsName(ahead.Take()) && ahead.token() == symbol;
+  }
+
+  void SkipSeparators() {
+    while (AtSeparator()) lexer_.Take();
+  }
+
+  absl::Status Here(const absl::Status& status) const { return Located(source_, token(), status); }
+
   absl::Status Unexpected(absl::string_view wanted) const {
-    return Located(source_, token_,
-                   Invalid("expected ", wanted, ", found ",
-                           token_.empty() ? "the end of the text" : Quoted(token_)));
+    return Here(Invalid("expected ", wanted, ", found ",
+                        token().empty() ? "the end of the text" : Quoted(token()),
+                        Advice(token())));
   }
 
   absl::Status Expect(absl::string_view symbol) {
-    if (token_ != symbol) return Unexpected(Quoted(symbol));
-    Take();
-    return absl::OkStatus();
+    return Accept(symbol) ? absl::OkStatus() : Unexpected(Quoted(symbol));
   }
 
-  absl::Status TooDeep() const {
-    return Located(source_, token_, Invalid("nested deeper than the limit of ", kMaxDepth));
-  }
-
-  absl::StatusOr<int> Add(Syntax node) {
-    int height = 1;
-    for (const int child : node.children) height = std::max(height, heights_[child] + 1);
-    if (height > kMaxDepth) return TooDeep();
-    heights_.push_back(height);
+  int Add(Syntax node) {
     nodes_.push_back(std::move(node));
     return static_cast<int>(nodes_.size()) - 1;
   }
 
-  Precedence NextPrecedence() const {
-    const auto* op = std::ranges::find(kBinaryOperators, token_, &BinaryOperator::symbol);
-    return op == kBinaryOperators.end() ? kNone : op->precedence;
-  }
-
   // An operand, and all operators after it that bind tighter than `looser`.
   absl::StatusOr<int> ParseBinary(Precedence looser) {
-    if (++depth_ > kMaxDepth) return TooDeep();
+    if (++depth_ > kMaxDepth) return Here(Invalid("nested deeper than the limit of ", kMaxDepth));
     ASSIGN_OR_RETURN(int left, ParseOperand());
-    for (Precedence next = NextPrecedence(); next > looser; next = NextPrecedence()) {
-      const absl::string_view symbol = Take();
-      ASSIGN_OR_RETURN(const int right, ParseBinary(next));
-      if (next == kComparison && NextPrecedence() == kComparison) {
-        return Located(source_, token_,
-                       Invalid("comparisons do not chain; write (a < b) & (b < c)"));
+    for (Precedence next = PrecedenceOf(token()); next > looser; next = PrecedenceOf(token())) {
+      const absl::string_view symbol = lexer_.Take();
+      ASSIGN_OR_RETURN(const int right, ParseBinary(next == kPower ? kUnary : next));
+      if (next == kComparison && PrecedenceOf(token()) == kComparison) {
+        return Here(Invalid("comparisons do not chain; write (a < b) & (b < c)"));
       }
-      ASSIGN_OR_RETURN(left, Add({Syntax::Kind::kOperator, symbol, {}, {left, right}}));
+      left = Add({Kind::kOperator, symbol, {left, right}});
     }
     --depth_;
     return left;
   }
 
+  absl::StatusOr<int> ParseExpression() { return ParseBinary(kLoosest); }
+
   absl::StatusOr<int> ParseOperand() {
-    if (token_ == "-" || token_ == "+" || token_ == "~") {
-      const absl::string_view symbol = Take();
+    if (token() == "-" || token() == "+" || token() == "~") {
+      const absl::string_view symbol = lexer_.Take();
       ASSIGN_OR_RETURN(const int operand, ParseBinary(kUnary));
-      return Add({Syntax::Kind::kOperator, symbol, {}, {operand}});
+      return Add({Kind::kOperator, symbol, {operand}});
     }
     ASSIGN_OR_RETURN(int operand, ParseAtom());
-    while (token_ == "[") {
-      ASSIGN_OR_RETURN(operand, ParseList({Syntax::Kind::kSubscript, token_, {}, {operand}}, "]"));
+    while (token() == "[") {
+      Syntax subscript = {Kind::kSubscript, lexer_.Take(), {operand}};
+      if (token() == "]") return Unexpected("an index");
+      ASSIGN_OR_RETURN(operand, ParseList(std::move(subscript), &Parser::ParseIndex));
+      RETURN_IF_ERROR(Expect("]"));
     }
     return operand;
   }
 
   absl::StatusOr<int> ParseAtom() {
-    if (token_ == "(") {
-      Take();
-      ASSIGN_OR_RETURN(const int inner, ParseBinary(kNone));
-      RETURN_IF_ERROR(Expect(")"));
-      return inner;
+    if (token() == "(") return ParseBracketed();
+    if (IsNumber(token())) {
+      const absl::StatusOr<Number> number = ReadNumber(token());
+      if (!number.ok()) return Here(number.status());
+      return Add({Kind::kNumber, lexer_.Take(), {}, *number});
     }
-    if (token_.empty() || (!IsWordCharacter(token_[0]) && token_[0] != '.')) {
-      return Unexpected("a name, a number or '('");
+    if (token() == "np" && AtNameBefore(".")) {
+      lexer_.Take();
+      lexer_.Take();
     }
-    if (absl::ascii_isdigit(token_[0]) || token_[0] == '.') return ParseNumber();
-    const absl::string_view name = Take();
-    if (token_ == "(") return ParseList({Syntax::Kind::kCall, name}, ")");
-    return Add({Syntax::Kind::kName, name});
+    if (!IsName(token()) || token() == "not") return Unexpected("a name, a number or '('");
+    const absl::string_view name = lexer_.Take();
+    if (name == "None" || name == "newaxis") return Add({Kind::kNone, name});
+    if (name == "True" || name == "False") return Add({Kind::kNumber, name, {}, name == "True"});
+    if (!Accept("(")) return Add({Kind::kName, name});
+    ASSIGN_OR_RETURN(const int call, ParseList({Kind::kCall, name}, &Parser::ParseArgument));
+    RETURN_IF_ERROR(Expect(")"));
+    return call;
   }
 
-  absl::StatusOr<int> ParseNumber() {
-    if (std::ranges::all_of(token_, absl::ascii_isdigit)) {
-      uint64_t integer = 0;
-      if (!absl::SimpleAtoi(token_, &integer)) return Unexpected("an integer below 2**64");
-      return Add({Syntax::Kind::kNumber, Take(), absl::int128{integer}});
+  absl::StatusOr<int> ParseBracketed() {
+    const absl::string_view start = lexer_.Take();
+    ASSIGN_OR_RETURN(int inner, ParseExpression());
+    if (token() == ",") {
+      ASSIGN_OR_RETURN(inner, ParseTuple(start, inner));
     }
-    double real = 0;
-    if (!absl::SimpleAtod(token_, &real)) return Unexpected("a number");
-    return Add({Syntax::Kind::kNumber, Take(), real});
+    RETURN_IF_ERROR(Expect(")"));
+    return inner;
   }
 
-  // Adds to `node`'s children the expressions between the current bracket and `close`.
-  absl::StatusOr<int> ParseList(Syntax node, absl::string_view close) {
-    do {
-      Take();
-      ASSIGN_OR_RETURN(const int child, ParseBinary(kNone));
-      node.children.push_back(child);
-    } while (token_ == ",");
-    RETURN_IF_ERROR(Expect(close));
+  // From the comma after `first`.
+  absl::StatusOr<int> ParseTuple(absl::string_view start, int first) {
+    lexer_.Take();
+    return ParseList({Kind::kTuple, start, {first}}, &Parser::ParseExpression);
+  }
+
+  // Adds entries to `node` for as long as commas join them.
+  absl::StatusOr<int> ParseList(Syntax node, absl::StatusOr<int> (Parser::*parse_entry)()) {
+    while (!AtEndOfList()) {
+      ASSIGN_OR_RETURN(const int entry, (this->*parse_entry)());
+      node.children.push_back(entry);
+      if (!Accept(",")) break;
+    }
     return Add(std::move(node));
   }
 
+  // name = expression
+  absl::StatusOr<int> ParseNamed(Kind kind) {
+    const absl::string_view name = lexer_.Take();
+    lexer_.Take();
+    ASSIGN_OR_RETURN(const int value, ParseExpression());
+    return Add({kind, name, {value}});
+  }
+
+  absl::StatusOr<int> ParseArgument() {
+    return AtNameBefore("=") ? ParseNamed(Kind::kKeyword) : ParseExpression();
+  }
+
+  absl::StatusOr<int> ParseIndex() {
+    if (token() == "...") return Add({Kind::kEllipsis, lexer_.Take()});
+    if (token() == ",") return Unexpected("an index");
+    Syntax slice = {Kind::kSlice, token()};
+    do {
+      const bool omitted = token() == ":" || token() == "," || token() == "]";
+      ASSIGN_OR_RETURN(const int part, omitted ? Add({Kind::kNone, token()}) : ParseExpression());
+      slice.children.push_back(part);
+    } while (slice.children.size() < 3 && Accept(":"));
+    if (slice.children.size() == 1) return slice.children[0];
+    if (slice.children.size() == 2) slice.children.push_back(Add({Kind::kNone, token()}));
+    return Add(std::move(slice));
+  }
+
   const absl::string_view source_;
-  absl::string_view token_;  // Empty at the end of the text.
+  Lexer lexer_;
   int depth_ = 0;
   std::vector<Syntax> nodes_;
-  std::vector<int> heights_;
 };
 
 }  // namespace
@@ -188,14 +235,6 @@ absl::StatusOr<std::vector<Syntax>> Parse(absl::string_view source) {
     return Invalid("expression has ", source.size(), " bytes; the limit is ", kMaxTextBytes);
   }
   return Parser(source).ParseAll();
-}
-
-absl::Status Located(absl::string_view source, absl::string_view at, const absl::Status& status) {
-  const absl::string_view before = source.substr(0, at.data() - source.data());
-  const size_t line_start = before.rfind('\n') + 1;  // npos wraps to 0.
-  return Within(absl::StrCat("expression, line ", std::ranges::count(before, '\n') + 1, ", column ",
-                             before.size() - line_start + 1),
-                status);
 }
 
 }  // namespace headrace::gather

@@ -10,28 +10,29 @@
 
 namespace headrace::gather {
 
-inline constexpr int kMaxTextBytes = 16 << 10;
-inline constexpr int kMaxDepth = 100;
-
 struct Syntax {
   enum class Kind : uint8_t {
     kNumber,
     kName,
+    kNone,
+    kEllipsis,
     kOperator,   // `text` applied to one or two children.
     kCall,       // The function `text` applied to the children.
+    kKeyword,    // The child, as the argument named `text`.
     kSubscript,  // The first child indexed by the others.
+    kSlice,      // Start, stop and step, each kNone if it was left out.
+    kTuple,
+    kAssignment,  // The child, named `text` from here on.
   };
 
   Kind kind;
   absl::string_view text;  // The token, as a view of the source.
-  Number number;
   absl::InlinedVector<int, 3> children;
+  Number number;
 };
 
-// The nodes, each after its children; the last is the root. They view `source`.
+// The nodes, each after its children and after all of earlier statements; the last is the result.
+// They view `source`.
 absl::StatusOr<std::vector<Syntax>> Parse(absl::string_view source);
-
-// `status`, told where in `source` the token `at` stands.
-absl::Status Located(absl::string_view source, absl::string_view at, const absl::Status& status);
 
 }  // namespace headrace::gather

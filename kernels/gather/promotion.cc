@@ -1,7 +1,6 @@
 #include "kernels/gather/promotion.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/core/status.h"
 
@@ -16,36 +15,6 @@ bool Holds(DType to, DType from) {
   if (to == DType::kBfloat16 || Category(to) < Category(from)) return false;
   if (KindOf(to) == DTypeKind::kUnsigned && KindOf(from) == DTypeKind::kSigned) return false;
   return SizeOf(to) > SizeOf(from);
-}
-
-template <typename T>
-T As(const Number& number) {
-  return std::visit([](auto value) { return static_cast<T>(value); }, number);
-}
-
-template <typename T>
-absl::StatusOr<Number> FoldAs(Operation operation, T a, T b) {
-  switch (operation) {
-    case Operation::kPositive: return Number(a);
-    case Operation::kNegative: return Number(-a);
-    case Operation::kAdd: return Number(a + b);
-    case Operation::kSubtract: return Number(a - b);
-    case Operation::kMultiply: return Number(a * b);
-    case Operation::kLess: return Number(a < b);
-    case Operation::kLessEqual: return Number(a <= b);
-    case Operation::kGreater: return Number(a > b);
-    case Operation::kGreaterEqual: return Number(a >= b);
-    case Operation::kEqual: return Number(a == b);
-    case Operation::kNotEqual: return Number(a != b);
-    default: break;
-  }
-  if constexpr (std::is_same_v<T, absl::int128>) {
-    if (operation == Operation::kAnd) return Number(a & b);
-    if (operation == Operation::kOr) return Number(a | b);
-    if (operation == Operation::kXor) return Number(a ^ b);
-    if (operation == Operation::kInvert) return Number(~a);
-  }
-  return Invalid("'", Info(operation).spelling, "' is not defined for floats");
 }
 
 }  // namespace
@@ -70,6 +39,10 @@ OperandType Promote(OperandType a, OperandType b) {
   return {best, a.weak};
 }
 
+DType SmallestFloatFor(DType dtype) {
+  return IsFloat(dtype) ? dtype : Promote({dtype}, {DType::kFloat16}).dtype;
+}
+
 absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b) {
   Shape shape = a.size() >= b.size() ? a : b;
   const Shape& other = a.size() >= b.size() ? b : a;
@@ -81,24 +54,6 @@ absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b) {
     }
   }
   return shape;
-}
-
-absl::StatusOr<Number> Fold(Operation operation, const Number& a, const Number& b) {
-  if (operation == Operation::kDivide) {
-    if (As<double>(b) == 0) return Invalid("division by zero");
-    return Number(As<double>(a) / As<double>(b));
-  }
-  if (std::holds_alternative<double>(a) || std::holds_alternative<double>(b)) {
-    return FoldAs(operation, As<double>(a), As<double>(b));
-  }
-  const absl::StatusOr<Number> rough = FoldAs(operation, As<double>(a), As<double>(b));
-  if (rough.ok() && std::abs(As<double>(*rough)) > 0x1p100) {
-    return Invalid("the integer passes the limit of 2**100; write it as a float");
-  }
-  ASSIGN_OR_RETURN(const Number exact, FoldAs(operation, As<absl::int128>(a), As<absl::int128>(b)));
-  const bool logical = !rough.ok() && operation != Operation::kInvert &&
-                       std::holds_alternative<bool>(a) && std::holds_alternative<bool>(b);
-  return logical ? Number(As<bool>(exact)) : exact;
 }
 
 }  // namespace headrace::gather

@@ -1,9 +1,8 @@
-// NumPy 2's rules for the dtype and shape of a result, and Python's for plain numbers.
+// NumPy 2's rules for the dtype and shape of a result.
 #pragma once
 
 #include "kernels/core/number.h"
 #include "kernels/core/tensor_type.h"
-#include "kernels/gather/operations.h"
 
 namespace headrace::gather {
 
@@ -14,10 +13,8 @@ struct OperandType {
 
 OperandType WeakType(const Number& number);
 OperandType Promote(OperandType a, OperandType b);
+DType SmallestFloatFor(DType dtype);
 
 absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b);
-
-// An operator on plain numbers. A unary one ignores `b`.
-absl::StatusOr<Number> Fold(Operation operation, const Number& a, const Number& b);
 
 }  // namespace headrace::gather

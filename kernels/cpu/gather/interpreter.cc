@@ -1,166 +1,143 @@
-// Interprets an expression over blocks of elements, so that each instruction is a tight loop on
-// data in the first-level cache.
+#include "kernels/cpu/gather/interpreter.h"
+
+#include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
-#include <numeric>
-#include <vector>
 
 #include "kernels/core/dispatch.h"
-#include "kernels/core/tensor_type.h"
-#include "kernels/cpu/device.h"
-#include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
-#include "kernels/gather/expression.h"
-#include "kernels/gather/scalar_operations.h"
 
 namespace headrace::cpu {
 namespace {
 
 using gather::Instruction;
+using Kind = Instruction::Kind;
 
-constexpr int kBlock = 256;
-constexpr int64_t kGrainBlocks = 64;
-
-// One instruction's values for a block.
-struct Register {
-  alignas(64) std::byte bytes[kBlock * 8];
-
-  template <typename T>
-  T* as() {
-    return reinterpret_cast<T*>(bytes);
-  }
-};
-
-template <typename Result, typename... Operands>
-void Map(Result (*function)(Operands...), Register& result, Register* const* operands, int count) {
-  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    const std::tuple from = {operands[kIndex]->as<Operands>()...};
-    Result* const to = result.as<Result>();
-#pragma omp simd
-    for (int i = 0; i < count; ++i) to[i] = function(std::get<kIndex>(from)[i]...);
-  }(std::index_sequence_for<Operands...>());
+Loop LoopFor(const Instruction& instruction, const gather::Stage& stage) {
+  if (instruction.operand_count == 0 || instruction.kind == Kind::kCheck) return nullptr;
+  const DType from = stage.code[instruction.inputs().back()].dtype;
+  if (instruction.kind == Kind::kLoad) return LoadLoop(instruction.dtype, from);
+  if (instruction.kind == Kind::kCast) return CastLoop(instruction.dtype, from);
+  return OperationLoop(instruction.operation, from);
 }
 
-template <typename T>
-constexpr unsigned KindBit() {
-  if constexpr (kSame<T, Bool>) return gather::kBools;
-  return kIsHalf<T> || kIsReal<T> ? gather::kFloats : gather::kIntegers;
-}
-
-template <typename T>
-[[gnu::flatten]] void Operate(gather::Operation operation, Register& result,
-                              Register* const* operands, int count) {
-  switch (operation) {
-#define X(function, ...)                                                              \
-  case gather::Operation::k##function:                                                \
-    if constexpr ((Info(gather::Operation::k##function).kinds & KindBit<T>()) != 0) { \
-      Map(gather::function<T>, result, operands, count);                              \
-    }                                                                                 \
-    return;
-    HR_GATHER_OPERATIONS(X)
-#undef X
-  }
-}
-
-class Interpreter {
- public:
-  Interpreter(const gather::Expression& expression, const uint64_t* row)
-      : expression_(expression),
-        row_(row),
-        registers_(std::make_unique_for_overwrite<Register[]>(expression.code.size())) {}
-
-  void RunBlock(int64_t first, int count) {
-    for (size_t i = 0; i < expression_.code.size(); ++i) {
-      Execute(expression_.code[i], registers_[i], first, count);
-    }
-    const int64_t size = SizeOf(expression_.code[expression_.result].dtype);
-    std::memcpy(Address<std::byte>(gather::kOutputWord) + first * size,
-                registers_[expression_.result].bytes, count * size);
-    parameters_set_ = true;
-  }
-
- private:
-  template <typename T>
-  T* Address(int word) const {
-    return std::bit_cast<T*>(row_[word]);
-  }
-
-  void Execute(const Instruction& instruction, Register& result, int64_t first, int count) {
-    Register* operands[3] = {};
-    for (int i = 0; i < instruction.operand_count; ++i) {
-      operands[i] = &registers_[instruction.operands[i]];
-    }
-    // The dtype of the last operand, which for an operation is the one that it works in.
-    const auto operand_dtype = [&] {
-      return expression_.code[instruction.operands[instruction.operand_count - 1]].dtype;
-    };
-    switch (instruction.kind) {
-      case Instruction::Kind::kPosition:
-        return std::iota(result.as<Int64>(), result.as<Int64>() + count, first);
-      case Instruction::Kind::kParameter:
-        if (parameters_set_) return;
-        return WithWordType(SizeOf(instruction.dtype), [&]<typename T>(T) {
-          std::fill_n(result.as<T>(), count, static_cast<T>(row_[instruction.immediate]));
-        });
-      case Instruction::Kind::kLoad:
-        return WithWordType(SizeOf(instruction.dtype), [&]<typename T>(T) {
-          const T* array = Address<T>(instruction.immediate);
-          for (int i = 0; i < count; ++i) result.as<T>()[i] = array[operands[0]->as<Int64>()[i]];
-        });
-      case Instruction::Kind::kCast:
-        return WithElementType(instruction.dtype, [&]<typename To>(To) {
-          WithElementType(operand_dtype(), [&]<typename From>(From) {
-            const From* from = operands[0]->as<From>();
-            std::transform(from, from + count, result.as<To>(),
-                           [](From x) { return Convert<To>(x); });
-          });
-        });
-      case Instruction::Kind::kOperation:
-        return WithElementType(operand_dtype(), [&]<typename T>(T) {
-          Operate<T>(instruction.operation, result, operands, count);
-        });
-      case Instruction::Kind::kCheck: return Check(instruction.immediate, operands, count);
-    }
-  }
-
-  void Check(int site, Register* const* operands, int count) const {
-    if (std::memchr(operands[0]->bytes, 0, count) == nullptr) return;
-    auto* bad = Address<gather::BadIndex>(gather::kBadIndexWord);
-    for (int i = 0; i < count; ++i) {
-      if (operands[0]->as<Bool>()[i].byte != 0) continue;
-      for (int word = 0; word < 4; ++word) {
-        const Uint64 offer = gather::BadIndex::Word(word, site, operands[1]->as<Int64>()[i],
-                                                    operands[2]->as<Int64>()[i]);
-        const std::atomic_ref<Uint64> best(bad->words[word]);
-        for (Uint64 seen = best; seen < offer && !best.compare_exchange_weak(seen, offer);) {
-        }
-      }
-    }
-  }
-
-  const gather::Expression& expression_;
-  const uint64_t* const row_;
-  const std::unique_ptr<Register[]> registers_;
-  bool parameters_set_ = false;
-};
-
-absl::Status Launch(Stream& stream, const gather::GatherKernel& kernel) {
-  return Run(stream, [kernel] {
-    for (int64_t item = 0; item < kernel.items; ++item) {
-      const uint64_t* row = kernel.rows + item * kernel.expression->row_words;
-      const auto count = static_cast<int64_t>(row[gather::kCountWord]);
-      ParallelFor(CeilDiv(count, kBlock), kGrainBlocks, [&](int64_t begin, int64_t end) {
-        Interpreter interpreter(*kernel.expression, row);
-        for (int64_t first = begin * kBlock; first < end * kBlock; first += kBlock) {
-          interpreter.RunBlock(first, static_cast<int>(std::min<int64_t>(kBlock, count - first)));
-        }
-      });
-    }
-  });
+Int64 ElementAt(const std::byte* values, DType dtype, int i) {
+  return WithElementType(
+      dtype, [&]<typename T>(T) { return Convert<Int64>(reinterpret_cast<const T*>(values)[i]); });
 }
 
 }  // namespace
 
-void AddGather(Registry& registry) { registry.AddKernel<gather::GatherKernel>(Launch); }
+Interpreter::Interpreter(const gather::Stage& stage, const gather::Job& job, int64_t most_points)
+    : stage_(stage), job_(job) {
+  const int64_t points = std::clamp<int64_t>(most_points, 1, kBlock);
+  AssignRegisters(points);
+  values_.assign(registers_.begin(), registers_.end());
+  loops_.reserve(stage.code.size());
+  for (size_t i = 0; i < stage.code.size(); ++i) {
+    const Instruction& instruction = stage.code[i];
+    loops_.push_back(LoopFor(instruction, stage));
+    if (instruction.kind == Kind::kPosition) positions_ = registers_[i];
+    if (instruction.kind == Kind::kStep) steps_ = registers_[i];
+    if (instruction.kind != Kind::kConstant && instruction.kind != Kind::kParameter) continue;
+    const Uint64 bits = instruction.kind == Kind::kConstant ? instruction.immediate
+                                                            : job.words()[instruction.immediate];
+    WithWordType(SizeOf(instruction.dtype), [&]<typename T>(T) {
+      std::fill_n(reinterpret_cast<T*>(registers_[i]), points, static_cast<T>(bits));
+    });
+  }
+}
+
+Interpreter::~Interpreter() {
+  for (int word = 0; word < gather::FailureRecord::kWords && failure_.found(); ++word) {
+    const Uint64 offer = gather::FailureRecord::Word(failure_, word);
+    const std::atomic_ref<Uint64> best(job_.failure->words[word]);
+    for (Uint64 seen = best; seen < offer && !best.compare_exchange_weak(seen, offer);) {
+    }
+  }
+}
+
+// A register is used again once its value is dead. Values without operands are set from outside, so
+// they keep theirs.
+void Interpreter::AssignRegisters(int64_t points) {
+  const std::vector<Instruction>& code = stage_.code;
+  std::vector<int> uses(code.size());
+  for (const Instruction& instruction : code) {
+    for (const int operand : instruction.inputs()) ++uses[operand];
+  }
+  for (const int result : stage_.results) ++uses[result];
+
+  std::vector<int> numbers(code.size());
+  std::vector<int> free;
+  int count = 0;
+  for (size_t i = 0; i < code.size(); ++i) {
+    if (code[i].kind == Kind::kCheck || code[i].operand_count == 0 || free.empty()) {
+      numbers[i] = code[i].kind == Kind::kCheck ? 0 : count++;
+    } else {
+      numbers[i] = free.back();
+      free.pop_back();
+    }
+    for (const int operand : code[i].inputs()) {
+      if (--uses[operand] == 0 && code[operand].operand_count > 0) free.push_back(numbers[operand]);
+    }
+  }
+  memory_ = std::make_unique_for_overwrite<uint64_t[]>(count * points);
+  registers_.reserve(code.size());
+  for (const int number : numbers) {
+    registers_.push_back(reinterpret_cast<std::byte*>(&memory_[number * points]));
+  }
+}
+
+void Interpreter::Count(std::byte* to, int at, int count, int64_t first, int stride) const {
+  const auto fill = [&]<typename T>(T value) {
+    T* const values = reinterpret_cast<T*>(to) + at;
+    for (int i = 0; i < count; ++i, value += stride) values[i] = value;
+  };
+  if (to == nullptr) return;
+  stage_.index_dtype == DType::kInt32 ? fill(static_cast<int32_t>(first)) : fill(Int64{first});
+}
+
+void Interpreter::SetSteps(int at, int count, int64_t position, int64_t step) {
+  Count(positions_, at, count, position, 0);
+  Count(steps_, at, count, step, 1);
+}
+
+void Interpreter::EvaluatePositions(int64_t first, int count) {
+  first_position_ = first;
+  Count(positions_, 0, count, first, 1);
+  Evaluate(count);
+}
+
+void Interpreter::Evaluate(int count) {
+  for (size_t i = 0; i < stage_.code.size(); ++i) {
+    const Instruction& instruction = stage_.code[i];
+    if (instruction.kind == Kind::kCheck) Check(instruction, count);
+    if (loops_[i] == nullptr) continue;
+    const void* operands[3] = {};
+    for (int k = 0; k < instruction.operand_count; ++k)
+      operands[k] = values_[instruction.operands[k]];
+    if (instruction.kind == Kind::kLoad) {
+      const int64_t size = SizeOf(instruction.dtype);
+      const std::byte* const array =
+          std::bit_cast<std::byte*>(job_.words()[instruction.immediate]) + instruction.lane * size;
+      if (first_position_ >= 0 && operands[0] == positions_) {
+        values_[i] = array + first_position_ * size;
+        continue;
+      }
+      operands[1] = array;
+    }
+    loops_[i](registers_[i], operands, count);
+  }
+}
+
+void Interpreter::Check(const Instruction& check, int count) {
+  const auto& [passed, position, value] = check.operands;
+  if (std::memchr(values_[passed], 0, count) == nullptr) return;
+  for (int i = 0; i < count; ++i) {
+    failure_.Note(values_[passed][i] != std::byte{0}, check.immediate,
+                  ElementAt(values_[position], stage_.index_dtype, i),
+                  ElementAt(values_[value], stage_.code[value].dtype, i));
+  }
+}
 
 }  // namespace headrace::cpu

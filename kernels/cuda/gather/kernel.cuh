@@ -1,62 +1,129 @@
-// The loop around a generated expression. NVRTC compiles this file, so it includes nothing.
+// The loops around generated code. Only NVRTC compiles this file.
 //
-// Each thread computes several elements before it stores any, so that their loads overlap. A bad
-// index only sets a flag on the way; the rare thread that saw one goes over its elements again.
+// A Code object holds a few points (positions or steps) and, after Evaluate, their results. It
+// issues the loads of all its points before it uses any, so that they overlap. A failed check costs
+// no branch: the thread keeps the first in registers, and offers it at the end.
 #pragma once
+
+#include "kernels/cuda/gather/geometry.h"
+#include "kernels/cuda/gather/memory.cuh"
+#include "kernels/gather/accumulator.h"
 
 namespace headrace::gather {
 
-// Notes whether any check failed.
-struct QuickChecks {
-  bool passed = true;
-
-  void Check(Bool inside, int /*site*/, Int64 /*position*/, Int64 /*value*/) {
-    passed &= inside.byte != 0;
-  }
-};
-
-// Offers each failure to the item's BadIndex.
-struct ReportingChecks {
-  BadIndex* bad;
-
-  void Check(Bool inside, int site, Int64 position, Int64 value) {
-    if (inside.byte != 0) return;
-    for (int word = 0; word < 4; ++word) {
-      const Uint64 offer = BadIndex::Word(word, site, position, value);
-      if (offer > bad->words[word]) atomicMax(&bad->words[word], offer);
-    }
-  }
-};
-
 template <typename Code>
-__noinline__ void Report(const Uint64* row, Int64 position) {
-  ReportingChecks checks{reinterpret_cast<BadIndex*>(row[Code::kBadIndexWord])};
-  Code::Evaluate(row, position, checks);
+__forceinline__ const Job& JobOf(const char* rows) {
+  return *reinterpret_cast<const Job*>(rows + blockIdx.y * Code::kRowBytes);
 }
 
-template <typename Code, int kThreads, int kElements>
-void GatherElements(const Uint64* __restrict__ rows) {
-  const Uint64* row = rows + blockIdx.y * Code::kRowWords;
-  const Int64 count = row[Code::kCountWord];
-  const Int64 first = Int64{blockIdx.x} * (kThreads * kElements) + threadIdx.x;
-  if (first >= count) return;
+// Computes and stores the positions `stride` apart from `first` that lie before `last`.
+template <typename Code, typename Index>
+void MapPositions(Code& code, const Job& job, Index first, int stride, Index last,
+                  Failure& failure) {
+#pragma unroll
+  for (int i = 0; i < Code::kPoints; ++i) {
+    code.point[i] = first + i * stride < last ? first + i * stride : first;
+  }
+  code.Evaluate(job.words(), failure);
+#pragma unroll
+  for (int i = 0; i < Code::kPoints; ++i) {
+    if (first + i * stride < last) code.Store(job.words(), i);
+  }
+}
 
-  QuickChecks checks;
-  typename Code::Result results[kElements];
+template <typename Code>
+void Map(const Job& job) {
+  using Index = typename Code::Index;
+  const Int64 first = job.first + Int64{blockIdx.x} * (kThreads * Code::kPoints) + threadIdx.x;
+  if (first >= job.last) return;
+  Code code;
+  Failure failure;
+  MapPositions<Code, Index>(code, job, first, kThreads, job.last, failure);
+  Offer(job, failure);
+}
+
+template <typename T>
+T FromLane(const T& value, int distance) {
+  auto packed = BitCast<Packed<sizeof(T)>>(value);
 #pragma unroll
-  for (int i = 0; i < kElements; ++i) {
-    const Int64 position = first + i * kThreads;
-    results[i] = Code::Evaluate(row, position < count ? position : first, checks);
-  }
-  auto* output = reinterpret_cast<typename Code::Result*>(row[Code::kOutputWord]);
+  for (unsigned& word : packed.word) word = __shfl_xor_sync(~0U, word, distance);
+  T other;
+  memcpy(&other, &packed, sizeof(T));
+  return other;
+}
+
+// A warp takes neighbouring units, and a team of its threads goes through each unit's steps side by
+// side. Which thread adds what is fixed by the job alone, so the bits are too.
+template <typename Code>
+void Reduce(const Job& row) {
+  const Job job = row;  // In registers.
+  using Index = typename Code::Index;
+  using Accumulator = decltype(NewAccumulator<Code::kReducer, typename Code::Fed>());
+  using Totals = Lanes<Accumulator, Code::kWidth>;
+  const int team = 1 << job.team_shift;
+  const int side = 32 >> job.team_shift;  // Units in a warp.
+  const int member = threadIdx.x % 32 >> (5 - job.team_shift);
+  const Int64 warp = (Int64{blockIdx.x} * kThreads + threadIdx.x) / 32;
+  const Int64 unit = job.first + warp * side + (threadIdx.x & (side - 1));
+
+  Failure failure;
+  Assignment left;
+  if (unit < job.last) left = Assign<typename Code::Offset>(job, unit, failure);
+  const Index steps = left.end - left.begin;
+  Totals totals;
+  Code code;
+  code.position = left.position;
+  while (left.begin < left.end) {
+    const Run run = left.Next(job);
+    const Index end = run.end;
+    if (run.level > 0) {
+      const Totals* partials = static_cast<Totals*>(job.partials) + job.Partial(run.level, 0);
+#pragma unroll 2
+      for (Index chunk = run.begin + member; chunk < end; chunk += team) {
+        const Totals partial = partials[chunk * job.positions + code.position];
 #pragma unroll
-  for (int i = 0; i < kElements; ++i) {
-    if (first + i * kThreads < count) output[first + i * kThreads] = results[i];
+        for (int lane = 0; lane < Code::kWidth; ++lane) totals.lane[lane].Merge(partial.lane[lane]);
+      }
+      continue;
+    }
+#pragma unroll 1
+    for (Index step = run.begin + member; step < end; step += Code::kPoints * team) {
+#pragma unroll
+      for (int i = 0; i < Code::kPoints; ++i) {
+        code.point[i] = step + i * team < end ? step + i * team : step;
+      }
+      code.Evaluate(row.words(), failure);
+#pragma unroll
+      for (int i = 0; i < Code::kPoints; ++i) {
+#pragma unroll
+        for (int lane = 0; lane < Code::kWidth; ++lane) {
+          Accumulator with = totals.lane[lane];
+          with.Add(code.result0[i].lane[lane], code.point[i]);
+          if (step + i * team < end) totals.lane[lane] = with;
+        }
+      }
+    }
   }
-  if (checks.passed) return;
-  for (int i = 0; i < kElements && first + i * kThreads < count; ++i) {
-    Report<Code>(row, first + i * kThreads);
+  Offer(job, failure);
+#pragma unroll 1
+  for (int distance = side; distance < 32; distance *= 2) {
+#pragma unroll
+    for (Accumulator& total : totals.lane) total.Merge(FromLane(total, distance));
   }
+  if (member != 0 || left.target < 0) return;
+  if (job.level > 0) {
+    static_cast<Totals*>(job.partials)[left.target] = totals;
+    return;
+  }
+  using Result = typename Code::Result;
+  Lanes<Result, Code::kWidth> results;
+#pragma unroll
+  for (int lane = 0; lane < Code::kWidth; ++lane) {
+    results.lane[lane] = steps == 0
+                             ? BitCast<Result>(job.fill)
+                             : Convert<Result>(Finish<Code::kReducer>(totals.lane[lane], steps));
+  }
+  Store(row.words()[0], left.target, results);
 }
 
 }  // namespace headrace::gather

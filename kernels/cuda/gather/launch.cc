@@ -1,30 +1,56 @@
-// Compiles expressions with NVRTC, and launches them.
+// Compiles programs with NVRTC, and launches their stages.
+#include <algorithm>
+#include <bit>
+
 #include "kernels/backend/compile_cache.h"
 #include "kernels/core/tensor_type.h"
+#include "kernels/cuda/gather/geometry.h"
 #include "kernels/cuda/gather/source.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/nvrtc.h"
+#include "kernels/gather/limits.h"
 
 namespace headrace::cuda {
 namespace {
 
-struct LoadedKernel {
-  Owner<cudaLibrary_t, cudaLibraryUnload> library;
-  cudaKernel_t kernel = nullptr;
+using gather::GatherKernel;
+using gather::kThreads;
+using gather::kTileThreads;
+using gather::Stage;
+
+// Of all sources together. A few windows are in an H100's L2 cache at once.
+constexpr int64_t kWindowBytes = 8 << 20;
+
+struct LoadedStage {
+  std::vector<cudaKernel_t> kernels;
+  int points;
 };
 
-CompileCache::Result CompileAndLoad(const gather::Expression& expression, const Gpu& gpu) {
+struct LoadedProgram {
+  Owner<cudaLibrary_t, cudaLibraryUnload> library;
+  std::vector<LoadedStage> stages;
+};
+
+CompileCache::Result CompileAndLoad(const gather::Program& program, const Gpu& gpu) {
   ASSIGN_OR_RETURN(const std::string cubin,
-                   CompileToCubin(GatherSource(expression), gpu.architecture));
+                   CompileToCubin(GatherSource(program), gpu.architecture,
+                                  absl::Seconds(gather::kMaxCompileSeconds)));
   RETURN_IF_ERROR(ToStatus(cudaSetDevice(gpu.ordinal)));
-  auto loaded = std::make_shared<LoadedKernel>();
+  auto loaded = std::make_shared<LoadedProgram>();
   cudaLibrary_t library = nullptr;
   RETURN_IF_ERROR(ToStatus(
       cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0)));
   loaded->library.reset(library);
-  RETURN_IF_ERROR(ToStatus(cudaLibraryGetKernel(&loaded->kernel, library, kGatherKernelName)));
-  cudaFuncAttributes attributes = {};  // Asking for them loads the code here, not on a stream.
-  RETURN_IF_ERROR(ToStatus(cudaFuncGetAttributes(&attributes, loaded->kernel)));
+  for (int number = 0; number < std::ssize(program); ++number) {
+    LoadedStage& stage = loaded->stages.emplace_back();
+    stage.points = PointsAtOnce(program[number]);
+    for (const std::string& name : KernelNames(program, number)) {
+      cudaKernel_t& kernel = stage.kernels.emplace_back();
+      RETURN_IF_ERROR(ToStatus(cudaLibraryGetKernel(&kernel, library, name.c_str())));
+      cudaFuncAttributes attributes = {};  // Asking for them loads the code here, not on a stream.
+      RETURN_IF_ERROR(ToStatus(cudaFuncGetAttributes(&attributes, kernel)));
+    }
+  }
   return loaded;
 }
 
@@ -32,10 +58,9 @@ class NvrtcCompiler : public gather::Compiler {
  public:
   NvrtcCompiler(DeviceCounters& counters, const Gpu& gpu) : gpu_(gpu), cache_({}, counters) {}
 
-  void Compile(const std::string& key, const std::shared_ptr<const gather::Expression>& expression,
+  void Compile(const std::string& key, const std::shared_ptr<const gather::Program>& program,
                absl::AnyInvocable<void(absl::StatusOr<Compiled>)> done) override {
-    cache_.Get(
-        key, [this, expression] { return CompileAndLoad(*expression, gpu_); }, std::move(done));
+    cache_.Get(key, [this, program] { return CompileAndLoad(*program, gpu_); }, std::move(done));
   }
 
  private:
@@ -43,20 +68,82 @@ class NvrtcCompiler : public gather::Compiler {
   CompileCache cache_;
 };
 
-absl::Status Launch(Stream& stream, const gather::GatherKernel& launch) {
-  const uint64_t* rows = launch.rows;
-  void* arguments[] = {static_cast<void*>(&rows)};
-  const dim3 grid(CeilDiv(launch.longest, int64_t{kGatherThreads} * kGatherElementsPerThread),
-                  launch.items);
-  return ToStatus(cudaLaunchKernel(static_cast<const LoadedKernel*>(launch.compiled)->kernel, grid,
-                                   kGatherThreads, arguments, 0, Handle(stream)));
+template <typename... Arguments>
+absl::Status Start(Stream& stream, cudaKernel_t kernel, dim3 blocks, int threads,
+                   Arguments... arguments) {
+  void* addresses[] = {static_cast<void*>(&arguments)...};
+  return ToStatus(cudaLaunchKernel(kernel, blocks, threads, addresses, 0, Handle(stream)));
+}
+
+// For a kernel whose blocks loop, so that all of them run at once.
+absl::StatusOr<int> ResidentBlocks(Stream& stream, cudaKernel_t kernel, int threads) {
+  int each = 0;
+  RETURN_IF_ERROR(
+      ToStatus(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0)));
+  return each * GpuOf(stream).multiprocessors;
+}
+
+int CeilLog2(int64_t n) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(n - 1))); }
+
+absl::StatusOr<gather::Bins> MakeBins(Stream& stream, const Stage& stage, int64_t keys,
+                                      int points) {
+  const int64_t extent = stage.lookup->extent;
+  int64_t source_bytes = 0;
+  for (const int load : stage.lookup->loads)
+    source_bytes += extent * SizeOf(stage.code[load].dtype);
+  const int64_t wanted = std::clamp<int64_t>(source_bytes / kWindowBytes, 8, gather::kMaxBins);
+  const int window_shift = CeilLog2(CeilDiv(extent, wanted));
+  const int64_t count = CeilDiv(extent, int64_t{1} << window_shift);
+  const int64_t tile = gather::kTileBytes / gather::SlotBytes(SizeOf(stage.ResultDType(0)));
+  const int64_t tiles = CeilDiv(keys, tile);
+
+  const int64_t origins = tiles * gather::kTileBytes;
+  const int64_t binned = origins + tiles * tile * 2;
+  const int64_t progress = binned + tiles * 4;
+  const int64_t starts = progress + sizeof(gather::Bins::Progress);
+  ASSIGN_OR_RETURN(const Buffer scratch, stream.Scratch(starts + (count + 1) * tiles * 2));
+  stream.Zero(scratch.data() + progress, starts - progress);
+  return gather::Bins{
+      .progress = reinterpret_cast<gather::Bins::Progress*>(scratch.data() + progress),
+      .slots = scratch.data(),
+      .origins = reinterpret_cast<uint16_t*>(scratch.data() + origins),
+      .starts = reinterpret_cast<uint16_t*>(scratch.data() + starts),
+      .binned = reinterpret_cast<int*>(scratch.data() + binned),
+      .tiles = static_cast<int>(tiles),
+      .count = static_cast<int>(count),
+      .extent = static_cast<int>(extent),
+      .window_shift = window_shift,
+      .team_shift = std::min(CeilLog2(CeilDiv(tile, count * points)) + 2, 8),
+      .ahead = 1,
+      .stride = 64};
+}
+
+absl::Status LaunchLookup(Stream& stream, const GatherKernel& launch, const LoadedStage& loaded) {
+  const Stage& stage = (*launch.program)[launch.stage];
+  ASSIGN_OR_RETURN(const gather::Bins bins, MakeBins(stream, stage, launch.threads, loaded.points));
+  RETURN_IF_ERROR(Start(stream, loaded.kernels[0], bins.tiles, kTileThreads, launch.rows, bins));
+  ASSIGN_OR_RETURN(const int visitors, ResidentBlocks(stream, loaded.kernels[1], kThreads));
+  RETURN_IF_ERROR(Start(stream, loaded.kernels[1], visitors, kThreads, launch.rows, bins));
+  ASSIGN_OR_RETURN(const int restorers, ResidentBlocks(stream, loaded.kernels[2], kTileThreads));
+  return Start(stream, loaded.kernels[2], restorers, kTileThreads, launch.rows, bins);
+}
+
+absl::Status Launch(Stream& stream, const GatherKernel& launch) {
+  const Stage& stage = (*launch.program)[launch.stage];
+  const LoadedStage& loaded =
+      static_cast<const LoadedProgram*>(launch.compiled)->stages[launch.stage];
+  if (stage.lookup.has_value()) return LaunchLookup(stream, launch, loaded);
+  const int64_t per_block = kThreads * (stage.reducer.has_value() ? 1 : loaded.points);
+  return Start(stream, loaded.kernels[0], dim3(CeilDiv(launch.threads, per_block), launch.items),
+               kThreads, launch.rows);
 }
 
 }  // namespace
 
 void AddGather(Device& device, const Gpu& gpu) {
+  WarmUpCompiler(gpu.architecture);
   device.registry().Add<gather::Compiler>(std::make_shared<NvrtcCompiler>(device.counters(), gpu));
-  device.registry().AddKernel<gather::GatherKernel>(Launch);
+  device.registry().AddKernel<GatherKernel>(Launch);
 }
 
 }  // namespace headrace::cuda

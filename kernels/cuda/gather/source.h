@@ -1,18 +1,21 @@
-// Printing an expression as CUDA source. Needs no GPU.
+// Printing a program as CUDA source. Needs no GPU.
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "kernels/gather/expression.h"
+#include "kernels/gather/program.h"
 
 namespace headrace::cuda {
 
-inline constexpr const char* kGatherKernelName = "Gather";
-inline constexpr int kGatherThreads = 256;
-inline constexpr int kGatherElementsPerThread = 4;
+// It is printed from enums and integers alone.
+std::string GatherSource(const gather::Program& program);
 
-// A kernel that takes the table of rows, with blockIdx.y as the item. It is printed from enums and
-// integers alone.
-std::string GatherSource(const gather::Expression& expression);
+// The kernels of one stage, in the order in which they run. Each takes the table of rows, with
+// blockIdx.y as the item; those of a lookup take Bins too.
+std::vector<std::string> KernelNames(const gather::Program& program, int stage);
+
+// How many positions, or steps, a thread computes at once.
+int PointsAtOnce(const gather::Stage& stage);
 
 }  // namespace headrace::cuda

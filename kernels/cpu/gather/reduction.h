@@ -1,0 +1,11 @@
+// Reductions on the CPU.
+#pragma once
+
+#include "kernels/gather/program.h"
+
+namespace headrace::cpu {
+
+// Does the job's units from `first` up to `last`.
+void ReduceUnits(const gather::Stage& stage, const gather::Job& job, int64_t first, int64_t last);
+
+}  // namespace headrace::cpu

@@ -1,0 +1,222 @@
+#include "kernels/gather/staging.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/core/status.h"
+#include "kernels/gather/limits.h"
+#include "kernels/gather/lowering.h"
+
+namespace headrace::gather {
+namespace {
+
+using Kind = Instruction::Kind;
+
+constexpr int kVectorBytes = 16;
+constexpr int kMaxWidth = 8;
+
+// What a load from anywhere in an array moves, if the array is too large to be cached.
+constexpr int kScatteredLoadBytes = 32;
+constexpr int64_t kCachedBytes = 32 << 20;
+
+// With fewer keys than one for this many elements, too few share a cache line to repay binning.
+constexpr int64_t kSparsestLookup = 16;
+
+int Log2(int64_t n) {
+  return static_cast<int>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(n, 1)))) - 1;
+}
+
+// int32 if all positions fit it, with room for a thread to step past the last.
+DType IndexDType(const Graph& graph) {
+  for (int node = 0; node < graph.size(); ++node) {
+    int64_t span = 1;
+    for (const int64_t size : graph[node].shape) span *= std::max<int64_t>(size, 1);
+    if (span > INT32_MAX - (1 << 16)) return DType::kInt64;
+  }
+  return DType::kInt32;
+}
+
+bool HasUnrolledReduction(const Graph& graph) {
+  for (int node = 0; node < graph.size(); ++node) {
+    if (std::ranges::count(graph[node].axes, AxisMap::Kind::kFixed, &AxisMap::kind) > 0)
+      return true;
+  }
+  return false;
+}
+
+class StageBuilder {
+ public:
+  StageBuilder(const Graph& graph, Partition& partition, const Partition::Part& part)
+      : graph_(graph),
+        partition_(partition),
+        part_(part),
+        root_(graph[part.nodes[0]]),
+        reduces_(part.makes_home && root_.kind == Node::Kind::kReduction),
+        domain_(reduces_ ? graph[root_.operands[0]] : root_) {}
+
+  Stage Build(DType index_dtype) {
+    const Traversal traversal = ChooseTraversal(index_dtype);
+    std::optional<Stage> lookup = AsLookup(index_dtype);
+    Stage stage =
+        lookup.has_value() ? *std::move(lookup) : Lower(graph_, partition_, part_, traversal);
+    stage.job.positions = domain_.elements() / stage.width;
+    if (reduces_) ShareOutReduction(stage);
+    stage.step_work = StepWork(stage);
+    return stage;
+  }
+
+ private:
+  Traversal ChooseTraversal(DType index_dtype) const {
+    const int last = domain_.rank() - 1;
+    if (last < 0 || (reduces_ && root_.Reduces(last))) return {index_dtype};
+    const int64_t row = domain_.shape[last];
+    // One thread for a whole short row shares what the row's elements have in common.
+    if (row <= kMaxUnrolled && domain_.elements() >= graph_.thresholds().unrolled_elements &&
+        (reduces_ || HasUnrolledReduction(graph_))) {
+      return {index_dtype, static_cast<int>(row), true};
+    }
+    if (domain_.elements() < graph_.thresholds().vector_elements) return {index_dtype};
+    int width = std::min(kVectorBytes / SizeOf(root_.dtype), kMaxWidth);
+    while (row % width != 0) width /= 2;
+    return {index_dtype, width};
+  }
+
+  // The array that an instruction loads from.
+  const Node& ArrayOf(const Stage& stage, const Instruction& load) const {
+    const auto address =
+        std::ranges::find(stage.addresses, load.immediate, &std::pair<int, Place>::first);
+    const auto& homes = partition_.homes;
+    return graph_[static_cast<int>(std::ranges::find(homes, address->second) - homes.begin())];
+  }
+
+  // For each instruction, whether it depends on what an earlier one loaded.
+  static std::vector<bool> DependsOnData(const Stage& stage) {
+    std::vector<bool> depends;
+    for (const Instruction& instruction : stage.code) {
+      depends.push_back(std::ranges::any_of(instruction.inputs(), [&](int operand) {
+        return depends[operand] || stage.code[operand].kind == Kind::kLoad;
+      }));
+    }
+    return depends;
+  }
+
+  std::optional<Stage> AsLookup(DType index_dtype) const {
+    if (reduces_ || part_.destinations.size() != 1 ||
+        domain_.elements() < graph_.thresholds().binned_elements) {
+      return std::nullopt;
+    }
+    Stage stage = Lower(graph_, partition_, part_, {index_dtype});
+    const std::vector<bool> indirect = DependsOnData(stage);
+    Lookup lookup = {.key = -1};
+    int64_t source_bytes = 0;
+    for (int i = 0; i < std::ssize(stage.code); ++i) {
+      const Instruction& instruction = stage.code[i];
+      const bool loads = instruction.kind == Kind::kLoad;
+      const bool placed = std::ranges::any_of(instruction.inputs(), [&](int operand) {
+        return stage.code[operand].kind == Kind::kPosition;
+      });
+      if (placed && instruction.kind != Kind::kCheck) {
+        if (!loads || !IsInteger(instruction.dtype) || lookup.key >= 0) return std::nullopt;
+        lookup.key = i;
+      }
+      if (!loads || !indirect[i]) continue;
+      const Node& array = ArrayOf(stage, instruction);
+      if (lookup.loads.empty()) lookup.extent = array.elements();
+      const auto same_array = [&](int j) {
+        return stage.code[j].immediate == instruction.immediate;
+      };
+      if (array.rank() == 1 && array.elements() == lookup.extent &&
+          std::ranges::none_of(lookup.loads, same_array)) {
+        lookup.loads.push_back(i);
+        source_bytes += array.bytes();
+      }
+    }
+    if (lookup.key < 0 || source_bytes < graph_.thresholds().binned_source_bytes ||
+        lookup.extent > std::min<int64_t>(INT32_MAX, domain_.elements() * kSparsestLookup)) {
+      return std::nullopt;
+    }
+    stage.lookup = std::move(lookup);
+    return stage;
+  }
+
+  // The order of additions follows from these numbers, and they from the item's own shapes.
+  void ShareOutReduction(Stage& stage) {
+    Job& job = stage.job;
+    stage.reducer = root_.reducer;
+    stage.reduced_dtype = root_.dtype;
+    job.fill = root_.immediate;
+    job.positions = 1;
+    int64_t neighbours = 1;  // Elements from one step to the next.
+    for (int axis = 0; axis < domain_.rank(); ++axis) {
+      (root_.Reduces(axis) ? job.length : job.positions) *= domain_.shape[axis];
+      neighbours = root_.Reduces(axis) ? 1 : neighbours * domain_.shape[axis];
+    }
+    job.positions /= stage.width;
+    if (root_.operands.size() > 1) {
+      stage.offsets = partition_.homes[root_.operands[1]];
+      stage.offsets_dtype = graph_[root_.operands[1]].dtype;
+      job.segments = root_.shape[0];
+      job.offsets_check = partition_.CheckNumber(part_.nodes[0]);
+    }
+    // A warp's 32 threads read neighbouring elements, and each takes several steps.
+    const int64_t usual_length = job.length / std::max<int64_t>(job.segments, 1);
+    job.team_shift =
+        std::min(5 - std::min(5, Log2(neighbours / stage.width)), Log2(usual_length / 4));
+    // Chunks are short enough to fill a GPU, and long enough that there are few to keep.
+    job.first_shift = job.team_shift + std::clamp(Log2(job.positions * job.length) - 20, 6, 12);
+    job.upper_shift = job.team_shift + 6;
+    while (job.length > int64_t{1} << job.Shift(job.levels + 1)) ++job.levels;
+    if (job.levels == 0) return;
+    stage.partials =
+        partition_.Reserve(job.Partial(job.levels + 1, 0) * stage.width * kMaxAccumulatorBytes);
+  }
+
+  double StepWork(const Stage& stage) const {
+    const std::vector<bool> indirect = DependsOnData(stage);
+    double work = 1;
+    for (size_t i = 0; i < stage.code.size(); ++i) {
+      const Instruction& instruction = stage.code[i];
+      work += instruction.cost() / 4.0;
+      if (instruction.kind != Kind::kLoad) continue;
+      const Node& array = ArrayOf(stage, instruction);
+      const bool scattered = indirect[i] && array.bytes() > kCachedBytes && array.rank() > 0 &&
+                             (array.rank() == 1 || array.shape.back() <= kMaxUnrolled);
+      work += scattered ? kScatteredLoadBytes : SizeOf(instruction.dtype);
+    }
+    for (const int result : stage.results) work += reduces_ ? 1 : SizeOf(stage.code[result].dtype);
+    return work;
+  }
+
+  const Graph& graph_;
+  Partition& partition_;
+  const Partition::Part& part_;
+  const Node& root_;
+  const bool reduces_;
+  const Node& domain_;  // Has the shape that the stage walks.
+};
+
+}  // namespace
+
+absl::StatusOr<Program> BuildStages(const Graph& graph, Partition& partition) {
+  if (partition.checks.size() > kMaxChecks) {
+    return Invalid("expression has ", partition.checks.size(), " indices to check; the limit is ",
+                   kMaxChecks);
+  }
+  if (partition.parts.size() > kMaxStages) {
+    return Invalid("expression needs ", partition.parts.size(), " kernels; the limit is ",
+                   kMaxStages);
+  }
+  const DType index_dtype = IndexDType(graph);
+  Program program;
+  size_t instructions = 0;
+  for (const Partition::Part& part : partition.parts) {
+    program.push_back(StageBuilder(graph, partition, part).Build(index_dtype));
+    instructions += program.back().code.size();
+    if (instructions > kMaxInstructions) {
+      return Invalid("expression passes the limit of ", kMaxInstructions, " instructions");
+    }
+  }
+  return program;
+}
+
+}  // namespace headrace::gather
