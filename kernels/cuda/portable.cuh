@@ -36,7 +36,7 @@ class Tiling {
   __host__ __device__ int64_t per_system() const { return per_system_; }
 
   template <typename Visit>
-  __device__ void ForEachCell(int system, int tile, Visit visit) const {
+  __device__ void ForEachCell(int system, int tile, const Visit& visit) const {
     const int64_t first_x =
         int64_t{across_.Peel(tile)} * tile_columns_ + (threadIdx.x & ((1 << width_shift_) - 1));
     const int first_line = tile * tile_lines_ + static_cast<int>(threadIdx.x >> width_shift_);

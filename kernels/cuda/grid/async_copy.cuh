@@ -7,17 +7,31 @@
 
 namespace headrace::cuda {
 
-// Starts to copy one element if `wanted`, and otherwise to clear it without reading `from`. Unlike
+// Starts to copy one element if `wanted` is not 0, and otherwise to clear it without reading
+// `from`. Unlike
 // __pipeline_memcpy_async it needs no branch for that; it is committed and waited for the same way.
 template <typename T>
-__device__ void CopyOrClear(T* to, const T* from, bool wanted) {
-  NV_IF_ELSE_TARGET(
-      NV_PROVIDES_SM_80,
-      (asm volatile("{ .reg .pred clear; setp.eq.u32 clear, %3, 0;"
-                    "cp.async.ca.shared.global [%0], [%1], %2, clear; }" ::"r"(
-                        static_cast<unsigned>(__cvta_generic_to_shared(to))),
-                    "l"(from), "n"(sizeof(T)), "r"(static_cast<unsigned>(wanted)) : "memory");),
-      (*to = wanted ? *from : 0;))
+__device__ void CopyOrClear(T* to, const T* from, unsigned wanted) {
+  NV_IF_ELSE_TARGET(NV_PROVIDES_SM_80,
+                    (asm volatile("{ .reg .pred clear; setp.eq.u32 clear, %3, 0;"
+                                  "cp.async.ca.shared.global [%0], [%1], %2, clear; }" ::"r"(
+                                      static_cast<unsigned>(__cvta_generic_to_shared(to))),
+                                  "l"(from), "n"(sizeof(T)), "r"(wanted) : "memory");),
+                    (*to = wanted != 0 ? *from : 0;))
+}
+
+// `value`, with its origin hidden. The compiler then keeps it in a register and adds to it, where
+// it would otherwise work each address and test out afresh.
+__device__ inline int Opaque(int value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+template <typename T>
+__device__ T* Opaque(T* address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
 }
 
 }  // namespace headrace::cuda

@@ -26,11 +26,12 @@ template <typename T>
 constexpr int kRows = sizeof(T) == 4 ? 4 : 2;  // Of a warp.
 constexpr int kStages = 4;
 constexpr int kRing = kStages + 2;
-constexpr int kPlanesAhead = 3;
+constexpr int kPlanesAhead = 2;
 static_assert(kRing % kPlanesAhead == 0);
 
-constexpr int kEdges = 4;
-constexpr int kBeyondWall = kEdges;
+// A plane or a row is at one of the four Edges, or beyond a wall.
+constexpr int kBeyondWall = 4;
+constexpr int kPlaces = 5;
 
 template <typename T>
 struct alignas(2 * sizeof(T)) Pair {
@@ -53,9 +54,9 @@ struct Shared {
   // What each stage needs from a warp's first and last rows, between two warps of zeros.
   T rims[kWarps + 2][kStages][2][kLanes];
 
-  // The inverse diagonal, by Edge in z and in y. It is 0 beyond the walls, which keeps u at 0
-  // there.
-  T inverse[kEdges][kEdges + 1][2][kLanes];
+  // The inverse diagonal: by place in z and in y, then cell of a pair, then lane. It is 0 beyond
+  // the walls, which keeps u at 0 there.
+  T inverse[kPlaces * kPlaces * 2 * kLanes];
 };
 
 template <typename T, bool kOverRelaxed>
@@ -63,21 +64,36 @@ class Column {
  public:
   __device__ Column(const Pass<T>& pass, Shared<T>& shared, int system, Tile across, Tile down,
                     Tile band)
-      : pass_(pass),
-        shared_(shared),
-        across_(across),
-        down_(down),
-        band_(band),
-        origin_(int64_t{system} * lattice().cells() + int64_t{Y(0)} * size(2) + across.origin) {}
+      : pass_(pass), shared_(shared), band_(band) {
+    const int top = down.origin + warp_ * kHeight;
+    const int64_t origin =
+        int64_t{system} * lattice().cells() + int64_t{top} * size(2) + across.origin;
+    from_ = Opaque((pass.from != nullptr ? pass.from : pass.b) + origin + lane_);
+    b_from_ = Opaque(pass.b + origin + lane_);
+    to_ = Opaque(pass.to + origin + 2 * lane_);
+    Unrolled<0, 2 * kHeight>([&](int bit) {
+      const int y = top + bit / 2;
+      if (y < size(1) && across.origin + lane_ + bit % 2 * kLanes < size(2)) fetched_ |= 1 << bit;
+      if (down.Owns(y) && across.Owns(across.origin + 2 * lane_ + bit % 2)) stored_ |= 1 << bit;
+      const int edge = y < size(1) ? pass.stencil.EdgeOf({{0, y, 0}}, 1) : kBeyondWall;
+      inverses_[bit / 2] = shared.inverse + Opaque(edge * 2 * kLanes + lane_);
+    });
+    stored_ = Opaque(stored_);
+    fetched_ = Opaque(fetched_);
+    for (int i = warp_; i < kPlaces * kPlaces * 2; i += kWarps) {
+      const int z = i / (2 * kPlaces);
+      const int y = i / 2 % kPlaces;
+      const int x = across.origin + 2 * lane_ + i % 2;
+      const bool inside = z != kBeyondWall && y != kBeyondWall && x < size(2);
+      shared.inverse[i * kLanes + lane_] =
+          inside ? pass.stencil.inverse[z][y][pass.stencil.EdgeOf({{0, 0, x}}, 2)] : 0;
+    }
+    Unrolled<0, 2 * kStages>([&](int i) {
+      if (warp_ < 2) shared.rims[warp_ * (kWarps + 1)][i / 2][i % 2][lane_] = 0;
+    });
+  }
 
   __device__ void Run() {
-    FillInverses();
-    Unrolled<0, kHeight>([&](int row) {
-      row_edge_[row] = Y(row) < size(1) ? pass_.stencil.EdgeOf({{0, Y(row), 0}}, 1) : kBeyondWall;
-    });
-    Unrolled<0, 2 * kStages>([&](int i) {
-      if (warp_ < 2) shared_.rims[warp_ * (kWarps + 1)][i / 2][i % 2][lane_] = 0;
-    });
     // Starting a plane earlier swaps the colours.
     const int first = band_.origin - pass_.first_parity;
     Unrolled<0, kPlanesAhead>([&](int i) { Fetch(first + i, i); });
@@ -96,67 +112,62 @@ class Column {
 
   __device__ const grid::Lattice& lattice() const { return pass_.stencil.lattice; }
   __device__ int size(int axis) const { return lattice().size[axis]; }
-  __device__ int Y(int row) const { return down_.origin + warp_ * kHeight + row; }
-  __device__ int X(int i) const { return across_.origin + 2 * lane_ + i; }
 
-  __device__ void FillInverses() const {
-    static_assert(kWarps == kEdges * kEdges);
-    const int z = warp_ / kEdges;
-    const int y = warp_ % kEdges;
-    Unrolled<0, 2>([&](int i) {
-      const T inverse = pass_.stencil.inverse[z][y][pass_.stencil.EdgeOf({{0, 0, X(i)}}, 2)];
-      shared_.inverse[z][y][i][lane_] = X(i) < size(2) ? inverse : 0;
-      if (y == 0) shared_.inverse[z][kBeyondWall][i][lane_] = 0;
+  template <typename Element>
+  __device__ Element* InPlane(Element* first, int z) const {
+    return Opaque(first + int64_t{z} * lattice().Stride(0));
+  }
+
+  __device__ void FetchPlane(TileRow<T> (&to)[kHeight], const T* first, int z, bool exists) const {
+    const int wanted = exists && Within(z, min(size(0), band_.end + kStages)) ? fetched_ : 0;
+    const T* const plane = InPlane(first, z);
+    Unrolled<0, 2 * kHeight>([&](int bit) {
+      const int at = bit % 2 * kLanes;
+      CopyOrClear(to[bit / 2].cells + lane_ + at, plane + int64_t{size(2)} * (bit / 2) + at,
+                  wanted & 1 << bit);
     });
   }
 
+  // A plane's b is first needed a step later than its u.
   __device__ void Fetch(int z, int slot) const {
-    const bool needed = Within(z, min(size(0), band_.end + kStages));
-    const int64_t plane = origin_ + lane_ + int64_t{z} * lattice().Stride(0);
-    auto& staging = shared_.staging[warp_];
-    Unrolled<0, 2 * kHeight>([&](int i) {
-      const int row = i / 2;
-      const int at = i % 2 * kLanes;
-      const bool inside = needed & (Y(row) < size(1)) & (across_.origin + lane_ + at < size(2));
-      CopyOrClear(staging.b[slot][row].cells + lane_ + at, pass_.b + plane + row * size(2) + at,
-                  inside);
-      CopyOrClear(staging.u[slot][row].cells + lane_ + at, pass_.from + plane + row * size(2) + at,
-                  inside & (pass_.from != nullptr));
-    });
+    FetchPlane(shared_.staging[warp_].u[slot], from_, z, pass_.from != nullptr);
+    FetchPlane(shared_.staging[warp_].b[slot], b_from_, z - 1, true);
     __pipeline_commit();
   }
 
   __device__ void Store(int z, const Plane& u) const {
-    if (!band_.Owns(z) || !across_.Owns(X(0))) return;
-    T* const plane = pass_.to + origin_ + 2 * lane_ + int64_t{z} * lattice().Stride(0);
-    Unrolled<0, kHeight>([&](int row) {
-      if (!down_.Owns(Y(row))) return;
-      T* const to = plane + row * size(2);
-      if (size(2) % 2 == 0) {
-        *reinterpret_cast<Pair<T>*>(to) = u[row];
-      } else {
-        to[0] = u[row].at[0];
-        if (across_.Owns(X(1))) to[1] = u[row].at[1];
-      }
-    });
+    const int wanted = band_.Owns(z) ? stored_ : 0;
+    T* const plane = InPlane(to_, z);
+    const auto row_at = [&](int row) { return plane + int64_t{size(2)} * row; };
+    if (size(2) % 2 == 0) {
+      Unrolled<0, kHeight>([&](int row) {
+        if ((wanted & 1 << 2 * row) != 0) *reinterpret_cast<Pair<T>*>(row_at(row)) = u[row];
+      });
+    } else {
+      Unrolled<0, 2 * kHeight>([&](int bit) {
+        if ((wanted & 1 << bit) != 0) row_at(bit / 2)[bit % 2] = u[bit / 2].at[bit % 2];
+      });
+    }
   }
 
-  // Relaxes one colour of a plane: in each row, the cell whose place is the row's plus `parity`.
-  __device__ void Relax(int stage, int parity, Plane& u, const Plane& below, const Plane& above,
-                        const Plane& b, int plane_edge) const {
+  // Relaxes one colour of plane `z`: in each row, the cell whose place is the row's plus `parity`.
+  __device__ void Relax(int z, int stage, int parity, Plane& u, const Plane& below,
+                        const Plane& above, const Plane& b) const {
+    const int edge = Stencil<T>::kLow * (z == 0) + Stencil<T>::kHigh * (z == size(0) - 1) +
+                     kBeyondWall * !Within(z, size(0));
+    const int plane = Opaque(edge * kPlaces * 2 * kLanes);
     Unrolled<0, kHeight>([&](int row) {
       const int i = (row + parity) % 2;
-      const int outward = 2 * i - 1;
-      const T beside = __shfl_sync(~0U, u[row].at[1 - i], lane_ + outward);
+      const T beside =
+          i == 0 ? __shfl_up_sync(~0U, u[row].at[1], 1) : __shfl_down_sync(~0U, u[row].at[0], 1);
       const T pull = Stencil<T>::PullOf(pass_.stencil.weight, [&](int axis, int step) -> T {
         if (axis == 0) return (step < 0 ? below : above)[row].at[i];
         if (axis == 1 && Within(row + step, kHeight)) return u[(row + step) & (kHeight - 1)].at[i];
         if (axis == 1) return shared_.rims[warp_ + 1 + step][stage][step < 0 ? 1 : 0][lane_];
-        if (step != outward) return u[row].at[1 - i];
-        return Within(lane_ + step, kLanes) ? beside : 0;
+        if (Within(i + step, 2)) return u[row].at[1 - i];
+        return lane_ == (step < 0 ? 0 : kLanes - 1) ? 0 : beside;
       });
-      const T balanced =
-          (b[row].at[i] + pull) * shared_.inverse[plane_edge][row_edge_[row]][i][lane_];
+      const T balanced = (b[row].at[i] + pull) * (inverses_[row] + plane)[i * kLanes];
       u[row].at[i] = kOverRelaxed ? grid::OverRelax(u[row].at[i], balanced, pass_.omega) : balanced;
     });
   }
@@ -175,7 +186,7 @@ class Column {
     Unrolled<0, kHeight>([&](int row) {
       const auto& staging = shared_.staging[warp_];
       const Pair<T> b = staging.b[r % kPlanesAhead][row].lanes[lane_];
-      b_[slot(0)][row] = {{b.at[0] * pass_.b_scale, b.at[1] * pass_.b_scale}};
+      b_[slot(1)][row] = {{b.at[0] * pass_.b_scale, b.at[1] * pass_.b_scale}};
       u_[slot(0)][row] = staging.u[r % kPlanesAhead][row].lanes[lane_];
     });
     __syncthreads();
@@ -183,9 +194,9 @@ class Column {
 
 #pragma unroll
     for (int lag = 1; lag <= kStages; ++lag) {
-      if (lag > 2 * pass_.sweeps || !Within(z - lag, size(0))) continue;
-      Relax(lag - 1, parity, u_[slot(lag)], u_[slot(lag + 1)], u_[slot(lag - 1)], b_[slot(lag)],
-            pass_.stencil.EdgeOf({{z - lag}}, 0));
+      if (lag == 3 && pass_.sweeps == 1) break;
+      Relax(z - lag, lag - 1, parity, u_[slot(lag)], u_[slot(lag + 1)], u_[slot(lag - 1)],
+            b_[slot(lag)]);
     }
     Store(z - kStages, u_[slot(kStages)]);
   }
@@ -194,11 +205,16 @@ class Column {
   Shared<T>& shared_;
   const int lane_ = static_cast<int>(threadIdx.x);
   const int warp_ = static_cast<int>(threadIdx.y);
-  const Tile across_;
-  const Tile down_;
   const Tile band_;
-  const int64_t origin_;  // Of this warp's first cell, in plane 0.
-  int row_edge_[kHeight];
+
+  // This thread's first cell in plane 0, and a bit for each of its cells that it is to move.
+  const T* from_;
+  const T* b_from_;
+  T* to_;
+  int fetched_ = 0;
+  int stored_ = 0;
+
+  const T* inverses_[kHeight];
   Plane u_[kRing] = {};
   Plane b_[kRing] = {};
 };

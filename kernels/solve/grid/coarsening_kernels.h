@@ -34,14 +34,15 @@ struct WeighInterpolation {
     const Point coarse = interpolation.layout.Unfold(PointOf(cell));
     const int slot = interpolation.layout.Slot(coarse);
     double column[kBoxCells] = {};
-    for (int oddness = 0; oddness <= Stencil::kRank; ++oddness) {
+    column[kCentre] = 1;
+    for (int oddness = 1; oddness <= Stencil::kRank; ++oddness) {
       for (int to = kFirst; to <= Opposite(kFirst); ++to) {
         if (Oddness(to) != oddness || !interpolation.Reaches(to)) continue;
         Point p = interpolation.FineOf(coarse);
         if (MoveToOddCell(stencil.lattice, to, p)) {
-          column[to] = to == kCentre ? 1 : Mean(stencil.RowAt(p), to, column);
+          column[to] = Mean(stencil.RowAt(p), to, column);
         }
-        interpolation.Plane(to)[slot] = static_cast<float>(column[to]);
+        interpolation.weights[to][slot] = static_cast<float>(column[to]);
       }
     }
   }
@@ -143,9 +144,9 @@ struct ProjectOperator {
     }
     const double energy = -links[kCentre];
     ground += fmax(kLeastEnergy * energy_apart - energy, 0.0);
-    coarse.Plane(coarse.kGroundPlane)[slot] = static_cast<float>(ground);
+    coarse.planes[coarse.kGroundPlane][slot] = static_cast<float>(ground);
     for (int i = 1; i <= kReach<kRank>; ++i) {
-      coarse.Plane(i)[slot] = static_cast<float>(links[kCentre + i]);
+      coarse.planes[i][slot] = static_cast<float>(links[kCentre + i]);
     }
   }
 
@@ -192,7 +193,7 @@ struct InvertDiagonal {
     float magnitude = fabsf(row.ground);
     row.ForEachLink([&](int, float link) { magnitude += fabsf(link); });
     const float diagonal = Diagonal(row);
-    stencil.Plane(Stencil::kInversePlane)[stencil.layout.Slot(p)] =
+    stencil.planes[Stencil::kInversePlane][stencil.layout.Slot(p)] =
         diagonal > kRounding * magnitude + kSmallest ? 1 / diagonal : 0;
   }
 };

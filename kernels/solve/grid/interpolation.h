@@ -11,26 +11,18 @@ struct Interpolation {
   Lattice fine;
   Lattice coarse;
   bool halved[kAxes];
-  Layout layout;   // Of the coarse cells.
-  float* weights;  // A plane for each neighbour that Reaches. A weight is 0 if it has no odd cell.
+  Layout layout;  // Of the coarse cells.
 
-  HR_PORTABLE int PlaneStride(int axis) const {
-    return (axis < 2 && halved[2] ? 3 : 1) * (axis < 1 && halved[1] ? 3 : 1);
-  }
-  HR_PORTABLE int planes() const { return PlaneStride(0) * (halved[0] ? 3 : 1); }
+  // A plane for each neighbour that Reaches, but the centre. A weight is 0 if it has no odd cell.
+  float* weights[kBoxCells];
 
   HR_PORTABLE bool Reaches(int neighbour) const {
     return (halved[0] || StepTo(neighbour, 0) == 0) && (halved[1] || StepTo(neighbour, 1) == 0) &&
            (halved[2] || StepTo(neighbour, 2) == 0);
   }
 
-  HR_PORTABLE float* Plane(int neighbour) const {
-    int plane = planes() / 2;
-    Unrolled<0, kAxes>([&](int axis) { plane += StepTo(neighbour, axis) * PlaneStride(axis); });
-    return weights + plane * layout.slots();
-  }
   HR_PORTABLE float Weight(int neighbour, int slot) const {
-    return neighbour == kCentre ? 1 : Plane(neighbour)[slot];
+    return neighbour == kCentre ? 1 : weights[neighbour][slot];
   }
 
   // A seam leaves two coarse cells half as far apart as the rest. They are numbered 0 and 1, so

@@ -109,7 +109,7 @@ std::vector<Interpolation> PlanCoarsening(const Geometry& geometry) {
 
 struct CoarseLevel {
   Interpolation from_above;
-  float* numbers;
+  std::vector<float*> planes;
 };
 
 std::vector<CoarseLevel> LayOutLevels(const Geometry& geometry, bool constant, Carving& carving) {
@@ -117,8 +117,12 @@ std::vector<CoarseLevel> LayOutLevels(const Geometry& geometry, bool constant, C
   std::vector<CoarseLevel> levels;
   for (Interpolation step : PlanCoarsening(geometry)) {
     step.layout = Layout::Of(step.coarse, /*folded=*/constant);
-    step.weights = carving.Take<float>(step.planes() * step.layout.slots());
-    levels.push_back({step, carving.Take<float>(planes * step.layout.slots())});
+    const auto take = [&] { return carving.Take<float>(step.layout.slots()); };
+    for (int neighbour = 0; neighbour < kBoxCells; ++neighbour) {
+      if (neighbour != kCentre && step.Reaches(neighbour)) step.weights[neighbour] = take();
+    }
+    std::ranges::generate(
+        levels.emplace_back(CoarseLevel{step, std::vector<float*>(planes)}).planes, take);
   }
   return levels;
 }
@@ -144,7 +148,8 @@ void AddLevels(Stream& stream, const Stencil& stencil, std::span<const CoarseLev
   if (below.empty()) return;
 
   using Coarse = BoxStencil<Stencil::kRank>;
-  const Coarse coarse = {down.coarse, down.layout, below[0].numbers};
+  Coarse coarse = {down.coarse, down.layout};
+  std::ranges::copy(below[0].planes, coarse.planes);
   const Extent slots = down.layout.Slots();
   stream.Launch(WeighInterpolation<Stencil>{slots, stencil, down});
   stream.Launch(ProjectOperator<Stencil>{slots, stencil, down, coarse});

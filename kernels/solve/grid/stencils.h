@@ -176,7 +176,7 @@ struct Layout {
     return layout;
   }
 
-  HR_PORTABLE int64_t slots() const { return size[0] * size[1] * size[2]; }
+  int64_t slots() const { return size[0] * size[1] * size[2]; }
   Extent Slots() const { return {1, size[0], size[1], size[2]}; }
 
   // What coordinate `i` adds to a cell's slot.
@@ -206,8 +206,8 @@ struct BoxStencil {
   static constexpr int kRank = kRankOf;
   static constexpr bool kStar = false;
 
-  // The planes of `numbers`. A link is kept by the earlier of its two cells, in the plane that
-  // counts from there to the later. One that would cross a wall is 0.
+  // A plane has one number for each slot. A link is kept by the earlier of its two cells, in the
+  // plane that counts from there to the later. One that would cross a wall is 0.
   static constexpr int kGroundPlane = 0;
   static constexpr int kInversePlane = kReach<kRank> + 1;
   static constexpr int kPlanes = kInversePlane + 1;
@@ -229,20 +229,18 @@ struct BoxStencil {
 
   Lattice lattice;
   Layout layout;
-  float* numbers;
-
-  HR_PORTABLE float* Plane(int plane) const { return numbers + plane * layout.slots(); }
+  float* planes[kPlanes];
 
   HR_PORTABLE Row RowAt(const Point& p) const {
     Places slots = {};
     Unrolled<3 * (kAxes - kRank), 3 * kAxes>([&](int i) {
       slots.share[i / 3][i % 3] = layout.Share(i / 3, lattice.Wrap(p, i / 3, i % 3 - 1));
     });
-    Row row = {.ground = Plane(kGroundPlane)[slots(kCentre)],
-               .inverse = Plane(kInversePlane)[slots(kCentre)]};
+    Row row = {.ground = planes[kGroundPlane][slots(kCentre)],
+               .inverse = planes[kInversePlane][slots(kCentre)]};
     Unrolled<0, kReach<kRank>>([&](int i) {
-      row.ahead[i] = Plane(1 + i)[slots(kCentre)];
-      row.behind[i] = Plane(1 + i)[slots(kCentre - 1 - i)];
+      row.ahead[i] = planes[1 + i][slots(kCentre)];
+      row.behind[i] = planes[1 + i][slots(kCentre - 1 - i)];
     });
     return row;
   }
