@@ -1,6 +1,7 @@
 #include "client/cpp/internal/transfers.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <random>
 #include <thread>
@@ -74,6 +75,14 @@ absl::Status OnOneServer(Transport& transport, const Limits& limits, Route route
   RETURN_IF_ERROR(with(1));
   transport.UseOneConnection();
   return absl::OkStatus();
+}
+
+// Spares gRPC's receive buffers from being faulted in anew for every chunk. glibc returns freed
+// memory to the system at once, until it has seen a larger block freed: see M_MMAP_THRESHOLD in
+// mallopt(3). This block is never touched.
+void PrimeAllocator() {
+  void* volatile block = std::malloc(30 << 20);
+  std::free(block);
 }
 
 std::string RandomKey() {
@@ -158,6 +167,7 @@ absl::StatusOr<std::string> UploadInParts(Transport& transport, const Array& arr
 
 absl::Status DownloadInParts(Transport& transport, const std::string& id, std::span<std::byte> into,
                              const Limits& limits, const TransferProgress& progress) {
+  if (std::ssize(into) > kLeastPartBytes) PrimeAllocator();
   return OnOneServer(
       transport, limits, Route::kUsesStored, [&](const Target& target, int connections) {
         return MoveParts(std::ssize(into), connections, limits, progress,

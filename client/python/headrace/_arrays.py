@@ -79,7 +79,8 @@ def as_array(name: str, value: object) -> Array:
 def numpy_dtype(code: int) -> np.dtype[Any]:
     """The dtype of results. Without ml_dtypes, bfloat16 is widened to float32, which is exact."""
     if code != tensor_pb2.DTYPE_BFLOAT16:
-        return _WIRE_DTYPES[code].newbyteorder("=")
+        native: np.dtype[Any] = _WIRE_DTYPES[code].newbyteorder("=")
+        return native
     try:
         import ml_dtypes
     except ImportError:

@@ -43,7 +43,7 @@ def connect(
     tls_cert: File | None = None,
     tls_key: File | None = None,
     timeout: float | None = 4,
-    connections: int = 8,
+    connections: int = 4,
     headers: Callable[[], Mapping[str, str]] | None = None,
 ) -> "Connection":
     """Connects to the server at HOST:PORT, or fails with UNAVAILABLE.
@@ -60,6 +60,7 @@ def connect(
         connections: The most TCP connections that a large transfer uses.
         headers: Gives further headers for each call, such as x-request-id or traceparent.
     """
+    _transfers.prime_allocator()
     secure = Tls(tls_ca, tls_cert, tls_key) if tls or tls_ca or tls_cert or tls_key else None
     transport = Transport(address, token, secure, connections, headers)
     try:

@@ -53,6 +53,15 @@ class _Part:
             raise Error(grpc.StatusCode.DATA_LOSS, message)
 
 
+def prime_allocator() -> None:
+    """Spares gRPC's buffers from being faulted in anew for every message.
+
+    glibc returns freed memory to the system at once, until it has seen a larger block freed: see
+    M_MMAP_THRESHOLD in mallopt(3). This block is never touched.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def upload(
     transport: Transport, tensor: HostTensor, deadline: Deadline, progress: TransferProgress | None
 ) -> str:
