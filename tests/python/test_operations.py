@@ -1,6 +1,7 @@
 """Each operation, once, through the package."""
 
 import numpy as np
+import pytest
 import scipy.sparse.linalg
 
 import headrace
@@ -25,12 +26,23 @@ def test_solve_inverts_the_laplacian(gpu):
     np.testing.assert_allclose(solution.x, x, atol=1e-6)
 
 
-def test_steps_feed_later_steps(gpu):
-    a = np.arange(3e6)
-    with gpu.batch() as batch:
-        doubled = batch.gather("a * 2", {"a": a})
-        last = batch.gather("d[i]", {"d": doubled.reshape(-1, 3), "i": [-1]}, keep=True)
-        batch.fetch(doubled)
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "dia", "dok", "lil"])
+def test_a_matrix_may_have_any_format_and_integer_values(gpu, form):
+    a = scipy.sparse.coo_matrix([[4, -1, 0], [-2, 4, -1], [0, -2, 4]]).asformat(form)
 
-    np.testing.assert_array_equal(doubled.result(), a * 2)
-    np.testing.assert_array_equal(last.result().numpy(), [a[-3:] * 2])
+    assert gpu.apply(a, [1, 2, 3]).tolist() == [2, 3, 8]
+    np.testing.assert_allclose(gpu.solve(gpu.put(a), [2, 3, 8]).x, [1, 2, 3], rtol=1e-6)
+
+
+def test_any_array_of_a_grid_may_be_stored(gpu):
+    walls = [
+        ("neumann", headrace.Neumann()),
+        (headrace.Dirichlet(gpu.put([4.0, 4.0])), "dirichlet"),
+    ]
+    grid = headrace.Grid((2, 3), boundary=walls, conductivity=gpu.put(np.ones((2, 3))))
+
+    own = gpu.solve(grid, 0, keep=True)
+    replaced = gpu.solve(grid, 0, own.x, boundary_values=[None, (None, [8, 8])])
+
+    np.testing.assert_allclose(own.x.numpy(), [[3, 2, 1]] * 2, rtol=1e-6)
+    np.testing.assert_allclose(replaced.x, [[5, 6, 7]] * 2, rtol=1e-6)

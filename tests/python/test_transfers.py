@@ -1,12 +1,18 @@
 """Chunked transfers: by the package, and by the bare protocol."""
 
+import contextlib
+import itertools
 import os
+import select
+import socket
+import socketserver
 import threading
 
 import numpy as np
 import pytest
 from servers import fails_with, wait_until
 
+import headrace
 from headrace.v1.im2col_pb2 import Im2colRequest, Window
 from headrace.v1.service_pb2 import Chunk, DownloadRequest, Range, Result, UploadRequest
 from headrace.v1.tensor_pb2 import DTYPE_UINT8, Delivery, Tensor
@@ -57,6 +63,40 @@ def test_large_inputs_and_results_leave_nothing_behind(empty_server):
         gpu.gather("a + c", {"a": array})
     gpu.info()
     assert_nothing_is_left(empty_server)
+
+
+@contextlib.contextmanager
+def balancer(*servers):
+    """Gives an address whose TCP connections go to the servers by turns."""
+    ports = itertools.cycle([int(server.address.rpartition(":")[2]) for server in servers])
+
+    def relay(client, *_):
+        with socket.create_connection(("127.0.0.1", next(ports))) as server:
+            other = {client: server, server: client}
+            with contextlib.suppress(OSError):
+                while data := (ready := select.select(other, [], [])[0][0]).recv(MIB):
+                    other[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), relay) as listener:
+        listener.daemon_threads = True
+        threading.Thread(target=listener.serve_forever, args=[0.01]).start()
+        try:
+            yield f"127.0.0.1:{listener.server_address[1]}"
+        finally:
+            listener.shutdown()
+
+
+@pytest.mark.parametrize("store", ["put", "keep"])
+def test_a_balancer_that_splits_connections_costs_only_speed(server, empty_server, store):
+    array = np.ones((1024, 1024))
+    with balancer(server, empty_server) as address, headrace.connect(address) as gpu:
+        if store == "put":
+            stored = gpu.put(array)
+        else:
+            stored = gpu.gather("a * b", {"a": array[:1], "b": array[:, :1]}, keep=True)
+
+        assert np.array_equal(stored.numpy(), array)
+    assert empty_server.metric("headrace_request_duration_seconds_count") > 0
 
 
 def test_a_short_or_long_upload_never_becomes_a_tensor(empty_server):

@@ -124,6 +124,23 @@ TEST_F(ClientTest, AFailedStepIsNamedAndNothingIsKept) {
   EXPECT_THAT(gpu_.Run(std::move(other)), IsInvalid("step 3"));
 }
 
+TEST_F(ClientTest, Col2imAddsOverlaps) {
+  const Array patches = Array::Of<float>({1, 1, 1, 1}, {1, 2, 2});
+  EXPECT_THAT(Elements<float>(gpu_.Col2im(patches, {3}, {.kernel = {2}})), ElementsAre(1, 2, 1));
+}
+
+TEST_F(ClientTest, AStoredMatrixSolvesAndMultiplies) {
+  const client::StoredOperator a = Must(
+      gpu_.Put(client::SparseMatrix{2, Array::Of<int32_t>({0, 2, 3}), Array::Of<int32_t>({0, 1, 1}),
+                                    Array::Of<double>({2, 1, 2})}));
+  const Array b = Array::Of<double>({3, 2});
+
+  EXPECT_THAT(Elements<double>(
+                  gpu_.Solve(a, b, {.sweeps = 1, .ordering = v1::SolveRequest::ORDERING_NATURAL})),
+              ElementsAre(1.5, 1));
+  EXPECT_THAT(Elements<double>(gpu_.Apply(a, b)), ElementsAre(8, 4));
+}
+
 TEST_F(ClientTest, BoundaryValuesReplaceAStoredGridsOwn) {
   const client::StoredOperator grid =
       Must(gpu_.Put(client::Grid{.shape = {2, 2},

@@ -1,0 +1,178 @@
+"""The `headrace` command."""
+
+import contextlib
+import fcntl
+import gzip
+import json
+import os
+import pty
+import signal
+import struct
+import termios
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+import scipy.io
+import scipy.sparse
+from servers import python, wait_until
+
+from headrace import cli
+
+MATRIX = "%%MatrixMarket matrix coordinate real symmetric\n% Made by hand\n2 2 3\n"
+MATRIX += "1 1 4.0\n2 1 -1.5\n2 2 2.5\n"
+ENDLESS = ("solve", "--grid", "64,64", "1", "--sweeps", 2**60, "-o", "x.npy")
+
+
+@pytest.fixture
+def run(server, tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder, and gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HEADRACE_SERVER", server.address)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run(line, *more):
+        try:
+            status = cli.main([*line.split(), *map(str, more)])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def report(outcome):
+    status, output, errors = outcome
+    assert (status, errors) == (0, "")
+    return json.loads(output, parse_constant=pytest.fail)
+
+
+def test_info_names_the_device(run, gpu):
+    device = gpu.info().devices[0]
+
+    assert device.model in run("info")[1]
+    assert report(run("--json info"))["devices"][0]["name"] == device.name
+
+
+def test_col2im_undoes_im2col_without_overlaps(run):
+    images = np.arange(30.0).reshape(1, 2, 3, 5)
+    np.save("x.npy", images)
+    window = "--kernel 2 --stride 2,2 --padding 0:1,1:0 --layout rows --json"
+
+    assert report(run(f"im2col x.npy {window} -o p.npy"))["outputs"][0]["shape"] == [1, 6, 8]
+    report(run(f"col2im p.npy --size 3x5 {window} -o y.npy"))
+    np.testing.assert_array_equal(np.load("y.npy"), images)
+
+
+def test_gather_takes_files_and_numbers_and_writes_each_result(run):
+    np.save("a.npy", np.float32([10, 20, 30]))
+    np.save("rows.npy", [2, -1])
+
+    report(run("gather a[i]*s,i a.npy --mode fill i=rows.npy s=0.5 -o u.npy -o v.npy --json"))
+
+    assert (np.load("u.npy").dtype, np.load("u.npy").tolist()) == (np.float32, [15, 0])
+    assert np.load("v.npy").tolist() == [2, -1]
+    assert "[11. 21. 31.]" in run("gather a+1 a.npy")[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("A.mtx", MATRIX.encode()),
+        ("A.mtx.gz", gzip.compress(MATRIX.encode())),
+        ("A.txt", MATRIX.replace("\n", "\r\n").rstrip().encode("utf-8-sig")),
+        ("A.mtx", b"%%MatrixMarket matrix array real general\n2 2\n+4\n-1.5\n-1.5\n +.25E+1\n"),
+    ],
+    ids=["plain", "gzipped", "windows", "dense"],
+)
+def test_solve_reads_matrix_market(run, name, content):
+    Path(name).write_bytes(content)
+    np.save("b.npy", [5, 2])
+
+    assert report(run(f"solve {name} b.npy -o x.npy --json"))["converged"]
+    np.testing.assert_allclose(np.load("x.npy"), [2, 2], rtol=1e-6)
+
+
+def test_columns_of_a_matrix_market_b_are_systems(run):
+    scipy.sparse.save_npz("A.npz", scipy.sparse.csc_array([[2, 1], [0, 2]]))
+    scipy.io.mmwrite("b.mtx", np.array([[3.0, 2, 1], [2, 0, 2]]))
+
+    report(run("solve A.npz b.mtx -o x.mtx --json"))
+    np.testing.assert_allclose(scipy.io.mmread("x.mtx"), [[1, 1, 0], [1, 0, 1]], atol=1e-6)
+
+
+def test_solve_finds_ones_for_a_public_matrix(run, shared_data):
+    assert report(run("solve --json", shared_data / "mtx/gr_30_30.mtx"))["error"] < 1e-6
+    with_b = [shared_data / f"mtx/{name}.mtx" for name in ("sherman1", "sherman1_rhs1")]
+    assert report(run("solve --json", *with_b))["outputs"][0]["shape"] == [1000]
+
+
+def test_a_grid_is_solved_and_plotted(run):
+    pytest.importorskip("matplotlib")
+    walls = "neumann,robin/1/0=0:robin/1/0=8"
+
+    report(run(f"solve --grid 3,4 0 --boundary {walls} -o u.npy --plot u.png --json"))
+
+    np.testing.assert_allclose(np.load("u.npy"), [[1, 3, 5, 7]] * 3, rtol=1e-6)
+    assert len(PIL.Image.open("u.png").getcolors(1 << 20)) > 10
+    assert report(run("solve --grid 3,4 1 --sweeps 2 --json"))["residual"] is None
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("solve absent.mtx", "absent.mtx: No such file"),
+        ("solve comma.mtx", "line 5 is '2 1 -1,5'"),
+        ("solve fortran.mtx", "line 4 is '1 1 4.0D+01'"),
+        ("solve integer.mtx", "line 4 is '1 1 4.0'; expected two indices and an integer"),
+        ("solve short.mtx", "cannot read short.mtx"),
+        ("im2col pickled.npy -k 1", "cannot read pickled.npy"),
+        ("solve --grid 64,64 1 --method gauss_seidel --max-iterations 2", "max_iterations"),
+        ("solve --grid 4,4 1 --plot u.doc", "u.doc"),
+        ("solve --grid 4,4 1 -o absent/x.npy", "cannot write absent/x.npy"),
+        ("solve short.mtx --spacing 2", "--spacing needs --grid"),
+        ("gather 1+)", "column"),
+        ("im2col x.npy --kernel big", "--kernel"),
+        ("im2col x.npy -k 1 --server 127.0.0.1:0", "127.0.0.1:0"),
+    ],
+)
+def test_a_failure_is_one_line_and_leaves_the_output_as_it_was(run, line, text):
+    Path("comma.mtx").write_text(MATRIX.replace("-1.5", "-1,5"))
+    Path("fortran.mtx").write_text(MATRIX.replace("4.0", "4.0D+01"))
+    Path("integer.mtx").write_text(MATRIX.replace("real", "integer"))
+    Path("short.mtx").write_text(MATRIX.removesuffix("2 2 2.5\n"))
+    np.save("pickled.npy", np.array([{}]))
+    Path("out.npy").write_text("earlier")
+    before = sorted(Path().iterdir())
+
+    command, _, rest = line.partition(" ")
+    status, output, errors = run(f"{command} -o out.npy {rest}")
+
+    assert status != 0
+    assert (output, errors.count("\n")) == ("", 1)
+    assert text in errors
+    assert sorted(Path().iterdir()) == before
+    assert Path("out.npy").read_text() == "earlier"
+
+
+def test_a_terminal_sees_progress_and_an_interruption_leaves_no_file(server, tmp_path):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 120, 0, 0))
+    os.set_blocking(ours, False)
+
+    def shows_a_bar():
+        with contextlib.suppress(BlockingIOError):
+            return b"solve" in os.read(ours, 4096)
+
+    arguments = ("-m", "headrace", "--server", server.address, *ENDLESS)
+    with python(*arguments, stderr=theirs, cwd=tmp_path) as command:
+        try:
+            wait_until(shows_a_bar)
+        finally:
+            command.terminate()
+    os.close(ours)
+    os.close(theirs)
+
+    assert command.returncode == 130
+    assert list(tmp_path.iterdir()) == []
