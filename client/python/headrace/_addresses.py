@@ -82,5 +82,5 @@ def _resolve(entry: str) -> list[str]:
         found = socket.getaddrinfo(_host_of(entry), entry.rpartition(":")[2], 0, socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         return []
-    ipv4 = [f"{at[0]!s}:{at[1]}" for family, *_, at in found if family == socket.AF_INET]
-    return ipv4 or [f"[{at[0]!s}]:{at[1]}" for *_, at in found]
+    ipv4 = [f"{at[0]!s}:{at[1]!s}" for family, *_, at in found if family == socket.AF_INET]
+    return ipv4 or [f"[{at[0]!s}]:{at[1]!s}" for *_, at in found]
