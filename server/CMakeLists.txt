@@ -3,7 +3,8 @@
 headrace_library(store FOLDER store LINKS headrace_backend)
 headrace_library(scheduling FOLDER scheduling LINKS headrace_store absl::random_random)
 headrace_library(telemetry FOLDER telemetry
-  LINKS headrace_scheduling PRIVATE gRPC::gpr nlohmann_json::nlohmann_json prometheus-cpp::pull spdlog::spdlog)
+  LINKS headrace_scheduling
+  PRIVATE civetweb::civetweb gRPC::gpr nlohmann_json::nlohmann_json prometheus-cpp::pull spdlog::spdlog)
 headrace_library(ops FOLDER ops
   LINKS headrace_gather headrace_im2col headrace_solve headrace_telemetry headrace_wire)
 headrace_library(rpc FOLDER rpc LINKS headrace_ops gRPC::grpc++_reflection PRIVATE OpenSSL::SSL)

@@ -17,6 +17,5 @@ write_basic_package_version_file(headrace-config-version.cmake COMPATIBILITY Sam
 install(FILES headrace-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/headrace-config-version.cmake
         DESTINATION ${package_folder})
 
-find_package(civetweb CONFIG REQUIRED)
 headrace_library(metrics_page SOURCES demo/metrics_page.cc LINKS headrace_core PRIVATE civetweb::civetweb)
 headrace_program(demo SOURCES demo/main.cc LINKS headrace_client headrace_metrics_page)

@@ -1,11 +1,13 @@
 #include "server/telemetry/metrics.h"
 
+#include <civetweb.h>
 #include <prometheus/counter.h>
 #include <prometheus/exposer.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
 #include <array>
+#include <future>
 
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/match.h"
@@ -46,16 +48,31 @@ class ExposedPage : public Metrics::Page {
  public:
   ExposedPage(const std::string& address, const std::shared_ptr<prometheus::Registry>& registry,
               std::shared_ptr<prometheus::Collectable> readings)
-      : readings_(std::move(readings)), exposer_(address) {
-    exposer_.RegisterCollectable(registry);
-    exposer_.RegisterCollectable(readings_);
+      : host_(address.substr(0, address.rfind(':'))),
+        readings_(std::move(readings)),
+        exposer_(std::make_unique<prometheus::Exposer>(address)),
+        port_(exposer_->GetListeningPorts().at(0)) {
+    exposer_->RegisterCollectable(registry);
+    exposer_->RegisterCollectable(readings_);
   }
 
-  int port() const override { return exposer_.GetListeningPorts().at(0); }
+  // The web server notices that it should stop only when somebody connects, or after two seconds.
+  ~ExposedPage() override {
+    const std::future<void> stopped = std::async(std::launch::async, [this] { exposer_.reset(); });
+    std::array<char, 256> error = {};
+    while (stopped.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout) {
+      mg_close_connection(
+          mg_connect_client(host_.c_str(), port_, /*use_ssl=*/0, error.data(), error.size()));
+    }
+  }
+
+  int port() const override { return port_; }
 
  private:
+  const std::string host_;
   const std::shared_ptr<prometheus::Collectable> readings_;
-  prometheus::Exposer exposer_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+  const int port_;
 };
 
 }  // namespace

@@ -118,8 +118,8 @@ def test_a_server_runs_on_the_pods_variables_and_secrets(
             (tmp_path / volume["name"] / name).write_bytes(base64.b64decode(data))
     first = [get("secret", f"headrace-{name}")["data"] for name in ("tls", "tokens")]
 
-    cluster("helm", "upgrade", "headrace", CHART, "--set=gpus=0,server.timeLimitSeconds=20",
-            "--set=server.hostMemory=256MiB,server.env.HEADRACE_LEASE_SECONDS=77")  # fmt: skip
+    changes = "gpus=0,server.timeLimitSeconds=20,server.env.HEADRACE_LEASE_SECONDS=77"
+    cluster("helm", "upgrade", "headrace", CHART, f"--set={changes},server.hostMemory=256MiB")
     assert [get("secret", f"headrace-{name}")["data"] for name in ("tls", "tokens")] == first
     pod = get("deployment", "headrace")["spec"]["template"]["spec"]
     assert pod["terminationGracePeriodSeconds"] > 5 + 20 + 10 + 20

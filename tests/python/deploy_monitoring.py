@@ -68,8 +68,8 @@ def prometheus(tmp_path_factory, loaded):
         api = Prometheus(address)
         wait_until(lambda: api.numbers("up"), seconds=60)
         load = (BIN / "headrace-load", "--server", loaded.address, "--rate", "200")
-        with running(folder / "late", *load, "--mix", "solve", "--timeout-seconds", "0.0005",
-                     "--bytes", "256KiB"):  # fmt: skip
+        late = ("--mix", "solve", "--bytes", "256KiB", "--timeout-seconds", "0.002")
+        with running(folder / "late", *load, *late):
             run(*load, "--mix", "gather,im2col,solve,run,invalid", "--seconds", "3")
         yield api
 

@@ -35,13 +35,14 @@ def name(monkeypatch):
     """The servers that the name gpus.test stands for. No look-up leaves this process."""
     servers = []
 
-    def look_up(host, *_):
+    def look_up(host, *rest, real=socket.getaddrinfo):
+        if host == "127.0.0.1":
+            return real(host, *rest)
         assert host == "gpus.test"
         ports = [int(server.address.rpartition(":")[2]) for server in servers]
         return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", port)) for port in ports]
 
-    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest, real=socket.getaddrinfo: (
-        real if host == "127.0.0.1" else look_up)(host, *rest))  # fmt: skip
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
     monkeypatch.setattr(_addresses, "_LOOK_UP_SECONDS", 0.05)
     return servers
 
