@@ -79,13 +79,13 @@ def as_array(name: str, value: object) -> Array:
 def numpy_dtype(code: int) -> np.dtype[Any]:
     """The dtype of results. Without ml_dtypes, bfloat16 is widened to float32, which is exact."""
     if code != tensor_pb2.DTYPE_BFLOAT16:
-        native: np.dtype[Any] = _WIRE_DTYPES[code].newbyteorder("=")
-        return native
+        return _WIRE_DTYPES[code].newbyteorder("=")
     try:
         import ml_dtypes
     except ImportError:
         return np.dtype(np.float32)
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
 
 
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to name a dtype.
