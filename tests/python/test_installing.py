@@ -56,9 +56,9 @@ def test_the_python_package_installs_with_its_types_and_its_command(server, tmp_
 
 def test_a_cpp_program_builds_against_the_installed_package(server, tmp_path):
     prefix, build = tmp_path / "prefix", tmp_path / "build"
-    source = shutil.copytree(ROOT / "client/cpp/example", tmp_path / "example")
+    source = shutil.copytree(ROOT / "examples/permutation", tmp_path / "example")
     run("cmake", "--install", BIN.parent, "--component", "client", "--prefix", prefix)
     run("cmake", "-G", "Ninja", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", build)
 
-    assert run(build / "example", server.address) == "61 21\n"
+    assert run(build / "example", server.address) == "250000 of 250000 are right\n"
