@@ -10,6 +10,7 @@ import numpy as np
 
 import headrace
 from bench.harness import PROGRAMS, Row, on_gpu, server, serving, wall_ms
+from bench.transfers import cpp_seconds
 
 BUSY = ("--connections", "8", "--depth", "32")
 AFTER_IDLING = ("--think-seconds", "5", "--connections", "1", "--seconds", "16")
@@ -37,6 +38,16 @@ def small_calls(ours: str, echo: str, tuned: str, plain: str) -> Iterator[Row]:
     yield Row("4 KiB gather, alone", alone, "bare echo", echoed, "us", 1 / 1.5)
     run = load(ours, "--mix", "run", "--bytes", "256", "--connections", "8", "--depth", "4")
     yield Row("Run of 64 small gathers", run["steps_per_second"], "goal", 5e5, "steps/s", 1)
+
+
+def large_call(ours: str, plain: str) -> Iterator[Row]:
+    flags = ("--bytes", "64MiB", "--seconds", "1.5", "--unchecked")
+    theirs = load(plain, *flags)["p50_us"] / 1e3
+    chunked = 1e3 * cpp_seconds(ours, 64 << 20)[2]
+    yield Row("64 MiB inline, from the C++ client", chunked, "plain server", theirs, target=4)
+    yield Row(
+        "64 MiB inline, one message", load(ours, *flags)["p50_us"] / 1e3, "plain server", theirs
+    )
 
 
 def after_idling(ours: str, echo: str) -> Row:
@@ -97,5 +108,6 @@ def rows(gpu: headrace.Connection) -> Iterator[Row]:
             serving(baseline, "plain") as plain,
         ):
             yield from small_calls(ours, echo, tuned, plain)
+            yield from large_call(ours, plain)
             yield after_idling(ours, echo)
         yield from beside_long_work(ours)

@@ -19,13 +19,15 @@ def python_seconds(gpu: headrace.Connection) -> list[float]:
         return [up / 1e3, wall_ms(stored.numpy, runs=3) / 1e3]
 
 
-def cpp_seconds(gpu: headrace.Connection) -> list[float]:
-    command = [str(PROGRAMS / "headrace-bench-transfers"), gpu.address, str(BYTES)]
+def cpp_seconds(address: str, size: int) -> list[float]:
+    """To upload, to download, and for a call with that much inline each way."""
+    command = [str(PROGRAMS / "headrace-bench-transfers"), address, str(size)]
     return [float(word) for word in subprocess.check_output(command).split()]
 
 
 def rows(gpu: headrace.Connection) -> Iterator[Row]:
-    for client, measure in (("Python", python_seconds), ("C++", cpp_seconds)):
-        for direction, seconds in zip(("upload", "download"), measure(gpu), strict=True):
+    times = {"Python": python_seconds(gpu), "C++": cpp_seconds(gpu.address, BYTES)[:2]}
+    for client, both in times.items():
+        for direction, seconds in zip(("upload", "download"), both, strict=True):
             work = f"{direction} 1 GiB from {client}"
             yield Row(work, BYTES / seconds / 1e9, "the goal", GOALS[client], "GB/s", target=1)

@@ -1,5 +1,5 @@
 // headrace-bench-transfers HOST:PORT BYTES: prints the median seconds that the C++ client takes to
-// upload that many bytes, and to download them into new memory.
+// upload that many bytes, to download them into new memory, and for a gather with them inline.
 #include <algorithm>
 #include <numeric>
 
@@ -26,6 +26,7 @@ absl::Status Measure(const std::string& address, uint64_t bytes) {
   const Array array = Array::Of(std::move(elements));
   std::vector<absl::Duration> up;
   std::vector<absl::Duration> down;
+  std::vector<absl::Duration> inline_call;
   for (int run = 0; run < kRuns; ++run) {
     const absl::Time start = absl::Now();
     ASSIGN_OR_RETURN(const StoredTensor stored, gpu.Put(array));
@@ -35,8 +36,12 @@ absl::Status Measure(const std::string& address, uint64_t bytes) {
     down.push_back(absl::Now() - middle);
     if (run == 0 && back.bytes != array.bytes) return absl::DataLossError("the bytes changed");
     stored.Free();
+
+    const absl::Time sent = absl::Now();
+    RETURN_IF_ERROR(gpu.Gather("~a", {{"a", array}}).status());
+    inline_call.push_back(absl::Now() - sent);
   }
-  absl::PrintF("%g %g\n", Median(up), Median(down));
+  absl::PrintF("%g %g %g\n", Median(up), Median(down), Median(inline_call));
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "headrace/v1/service.pb.h"
+#include "kernels/gather/limits.h"
 #include "server/ops/compute.h"
 #include "server/ops/solve.h"
 #include "server/ops/storage.h"
@@ -37,6 +38,10 @@ absl::Status GetServerInfo(Services& services, const std::shared_ptr<Call>& call
   limits["caller_calls"] = LoadShedder::kMostCalls;
   limits["batch_items"] = kMaxBatchItems;
   limits["call_seconds"] = absl::ToInt64Seconds(services.scheduler.time_limit());
+  limits["compile_seconds"] = gather::kMaxCompileSeconds;
+  limits["expression_bytes"] = gather::kMaxTextBytes;
+  limits["expression_depth"] = gather::kMaxDepth;
+  limits["expression_nodes"] = gather::kMaxNodes;
   limits["host_memory_bytes"] = services.residency.host().limit_bytes();
   limits["message_bytes"] = kMaxMessageBytes;
   limits["message_fields"] = kRequestLimits.fields;
