@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import headrace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+import headrace
 from bench.harness import Row, compute_ms, on_gpu, peer_ms, wall_ms
 
 # Images, channels, side, kernel, stride, padding.
@@ -148,12 +148,12 @@ def beside_torch(gpu: headrace.Connection, case: Case) -> Iterator[Timing]:
 def rows(gpu: headrace.Connection) -> Iterator[Row]:
     beside_peers = beside_torch if on_gpu(gpu) else beside_numpy
     timings = defaultdict(list)
-    for name, (images, channels, side, *window) in LAYERS.items():
+    for name, (images, channels, side, kernel, stride, padding) in LAYERS.items():
         if beside_peers is beside_numpy:  # An eighth of the work, or a quarter for one image.
             images, side = (images // 8, side) if images > 1 else (images, side // 2)
         x = np.random.default_rng(0).random((images, channels, side, side), np.float32)
         for dtype, layout in itertools.product(["float32", "float16"], ["columns", "rows"]):
-            case = Case(x.astype(dtype), *window, layout)
+            case = Case(x.astype(dtype), kernel, stride, padding, layout)
             for operation, peer, ours, theirs in beside_peers(gpu, case):
                 timings[operation, peer].append((ours, theirs))
                 work = f"{operation} {name} {dtype} {layout}"

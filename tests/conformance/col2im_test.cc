@@ -70,6 +70,7 @@ TEST_P(Col2imTest, MatchesReferenceOnExtremeGeometries) {
       {.channels = 2, .axes = {{130, 128}, {131, 128}}},
       {.channels = 3, .axes = {{96, 16, 16}, {224, 16, 16}}},
       {.channels = 1028, .axes = {{3, 2}, {4, 3, 1, 1, 1}}},
+      {.axes = {{60'000, 30'000, 20'000}}},
       {.images = 40'001, .axes = {{1, 1}}},
       {.axes = {{300'000, 3, 99'991, 0, 0, 70'001}}},
       {.axes = {{2, 3, 1, 9000, 9001}}, .pad_mode = "symmetric"},

@@ -14,7 +14,7 @@ import headrace
 
 LAYOUTS = ["columns", "rows", "rows_channels_last"]
 PAD_MODES = ["constant", "edge", "reflect", "symmetric", "wrap"]
-DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
+DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 
 needs_gpu = pytest.mark.skipif(not os.environ.get("HEADRACE_REQUIRE_GPU"), reason="needs a GPU")
 

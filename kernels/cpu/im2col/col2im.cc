@@ -46,10 +46,12 @@ class Folder {
   void FoldStretch(const T* plane, T* line, int z, int y, int first) const {
     const int last = std::min<int64_t>(first + kStretchCells, x_.size);
     const int begin = std::clamp(adjoint_.axes[2].lone_begin(), first, last);
-    const int end = std::clamp(adjoint_.axes[2].lone_end(), begin, last);
+    // AddLine tries every tap, which pays only if there are no more of them than cells.
+    const int end = x_.kernel > kStretchCells ? begin : std::clamp(adjoint_.axes[2].lone_end(), begin, last);
     SumOf<T> sums[kStretchCells];
     std::fill_n(sums, end - begin, 0);
     adjoint_.ForEachAlias(0, z, [&](int64_t first_z, int count_z) {
+      if (begin == end) return;
       adjoint_.ForEachAlias(1, y, [&](int64_t first_y, int count_y) {
         adjoint_.ForEachHit(0, first_z + first_y, count_z, [&](int64_t first_line) {
           adjoint_.ForEachHit(1, first_line, count_y,
@@ -58,9 +60,9 @@ class Folder {
       });
     });
     for (int x = first; x < last; ++x) {
-      const bool lone = begin <= x && x < end;
+      const bool summed = begin <= x && x < end;
       line[map_.ImageOffset(0, x)] =
-          Convert<T>(lone ? sums[x - begin] : adjoint_.SumCell(plane, z, y, x));
+          Convert<T>(summed ? sums[x - begin] : adjoint_.SumCell(plane, z, y, x));
     }
   }
 
