@@ -10,7 +10,7 @@
 namespace headrace::bench {
 namespace {
 
-constexpr unsigned kSeed = 1;
+constexpr unsigned kSeed = 5930;  // Not one that the kernels were tuned on.
 
 struct Case {
   std::string name;

@@ -47,7 +47,8 @@ class Folder {
     const int last = std::min<int64_t>(first + kStretchCells, x_.size);
     const int begin = std::clamp(adjoint_.axes[2].lone_begin(), first, last);
     // AddLine tries every tap, which pays only if there are no more of them than cells.
-    const int end = x_.kernel > kStretchCells ? begin : std::clamp(adjoint_.axes[2].lone_end(), begin, last);
+    const int end =
+        x_.kernel > kStretchCells ? begin : std::clamp(adjoint_.axes[2].lone_end(), begin, last);
     SumOf<T> sums[kStretchCells];
     std::fill_n(sums, end - begin, 0);
     adjoint_.ForEachAlias(0, z, [&](int64_t first_z, int count_z) {

@@ -16,7 +16,8 @@ constexpr int64_t kLongestPeriod = 1024;
 constexpr int64_t kLongRunBytes = 2 << 10;
 constexpr int64_t kIdleTiles = 300;  // The time lost while the last tiles end.
 constexpr int64_t kInstructionsPerByte = 12;
-constexpr int kLineBytes = 128;
+
+constexpr int kLineBytes = BoxTiling::kLineBytes;
 
 // A box's dimensions are a tile's, with steps for windows and phases for taps.
 constexpr int kStep = kWindow;
@@ -228,10 +229,7 @@ class BoxPlanner {
                    .phase_pitch = pitch[kPhase + a],
                    .step_pitch = pitch[kStep + a]};
     }
-    t.along_x = LoadInstructions(o, true) < LoadInstructions(o, false);
-    t.steps_apart = CeilDiv(o.box[kStep + 2], t.along_x ? BoxTiling::kLoadsAtOnce : 1);
-    t.columns = Divisor(o.columns / o.box[kStep + 2] * t.steps_apart);
-    t.threads_per_column = std::max(BoxTiling::kThreads / t.columns.value(), 1);
+    AddLoads(o, t);
     t.lines_per_image = o.lines / o.tile[kImage];
     t.image_elements = map_.image_elements();
     t.image_stride = o.tile[kImage] > 1 ? map_.image_elements() : 0;
@@ -245,6 +243,20 @@ class BoxPlanner {
     t.words_at = t.lines_at + RoundUp(o.lines, BoxTiling::kLoadsAtOnce) * sizeof(Transfer);
     t.shared_bytes = t.runs_at + TableBytes(o);
     return t;
+  }
+
+  void AddLoads(const Outline& o, BoxTiling& t) const {
+    t.along_x = LoadInstructions(o, true) < LoadInstructions(o, false);
+    t.steps_apart = CeilDiv(o.box[kStep + 2], t.along_x ? BoxTiling::kLoadsAtOnce : 1);
+    t.columns = Divisor(o.columns / o.box[kStep + 2] * t.steps_apart);
+    t.threads_per_column = std::max(BoxTiling::kThreads / t.columns.value(), 1);
+    const WindowAxis& x = map_.axes[2];
+    const int64_t span =
+        (o.box[kStep + 2] - 1) * x.stride + (o.box[kPhase + 2] - 1) * x.dilation + 1;
+    const int64_t line_elements = std::min(span, x.size) * map_.CellStride(2);
+    t.prefetch = line_elements <= o.columns * 5 / 4;
+    if (t.prefetch)
+      t.prefetches_per_line = Divisor(CeilDiv(line_elements * bytes_, kLineBytes) + 1);
   }
 
   void AddRuns(const Outline& o, const int (&pitch)[kDimensions], BoxTiling& t) const {

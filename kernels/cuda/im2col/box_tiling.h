@@ -29,6 +29,7 @@ struct BoxAxis {
 struct BoxTiling {
   static constexpr int kThreads = 256;
   static constexpr int kWarps = kThreads / 32;
+  static constexpr int kLineBytes = 128;  // Of the caches, and of one pass through shared memory.
   static constexpr int kLoadsAtOnce = 8;
   static constexpr int kWordsAtOnce = 4;
 
@@ -76,6 +77,8 @@ struct BoxTiling {
   int steps_apart;
   Divisor columns;
   int threads_per_column;
+  bool prefetch;  // Whether the box needs nearly all that lies between a line's ends.
+  Divisor prefetches_per_line;
   int lines_per_image;
   int64_t image_elements;
   int image_stride;

@@ -96,12 +96,11 @@ class TileUnfolder {
     const BoxAxis& x = t_.axes[2];
     const int last_x =
         tile.first[2] + (x.phases.value() - 1) * x.dilation + (x.steps.value() - 1) * x.stride;
-    if (!t_.along_x) {
-      LoadAcrossLines(tile, lines, pad);
-    } else if (tile.first[2] >= 0 && last_x < x.size) {
-      LoadAlongLines</*kPadded=*/false>(tile, lines, pad);
+    if (t_.prefetch) Prefetch(tile, lines, last_x);
+    if (t_.along_x) {
+      LoadAlongLines(tile, lines, /*padded=*/tile.first[2] < 0 || last_x >= x.size, pad);
     } else {
-      LoadAlongLines</*kPadded=*/true>(tile, lines, pad);
+      LoadAcrossLines(tile, lines, pad);
     }
   }
 
@@ -131,6 +130,20 @@ class TileUnfolder {
     return (line | column) < 0 ? pad : __ldg(from + static_cast<unsigned>(line + column));
   }
 
+  // Asks for the whole box at once, so that only the first round of loads waits for memory.
+  __device__ void Prefetch(const Tile& tile, int lines, int last_x) const {
+    constexpr int kLineElements = BoxTiling::kLineBytes / sizeof(T);
+    const BoxAxis& x = t_.axes[2];
+    const int first = std::clamp(tile.first[2], 0, x.size - 1) * x.cell_stride;
+    const int length = std::clamp(last_x, 0, x.size - 1) * x.cell_stride - first;
+    for (int i = threadIdx.x; i < lines * t_.prefetches_per_line.value(); i += kThreads) {
+      int line = i;
+      const int at = first + min(t_.prefetches_per_line.Peel(line) * kLineElements, length);
+      const int source = lines_[line].source;
+      if (source >= 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(tile.from + (source + at)));
+    }
+  }
+
   __device__ void LoadAcrossLines(const Tile& tile, int lines, const T& pad) const {
     constexpr int kAtOnce = sizeof(T) < 16 ? kLoads : kLoads / 2;
     for (int i = threadIdx.x; i < t_.columns.value() * t_.threads_per_column; i += kThreads) {
@@ -142,16 +155,16 @@ class TileUnfolder {
           Transfer group[kAtOnce];
           T cells[kAtOnce];
           for (int j = 0; j < kAtOnce; ++j) group[j] = lines_[part + j];
-          for (int j = 0; j < kAtOnce; ++j)
+          for (int j = 0; j < kAtOnce; ++j) {
             cells[j] = Fetch(tile.from, group[j].source, column.source, pad);
+          }
           for (int j = 0; j < kAtOnce; ++j) InBox(group[j].shared + column.shared) = cells[j];
         }
       }
     }
   }
 
-  template <bool kPadded>
-  __device__ void LoadAlongLines(const Tile& tile, int lines, const T& pad) const {
+  __device__ void LoadAlongLines(const Tile& tile, int lines, bool padded, const T& pad) const {
     const BoxAxis& x = t_.axes[2];
     for (int i = threadIdx.x; i < lines * t_.columns.value(); i += kThreads) {
       int index = i;
@@ -163,7 +176,7 @@ class TileUnfolder {
       const int place =
           line.shared + channel * t_.channel_pitch + phase * x.phase_pitch + step * x.step_pitch;
       const int steps = x.steps.value() - step;
-      if constexpr (kPadded) {
+      if (padded || line.source < 0) {
 #pragma unroll 2
         for (int j = 0; j < steps; j += t_.steps_apart) {
           const int cell = SourceCell(t_.pad_mode, first + j * x.stride, x.size);
@@ -171,18 +184,15 @@ class TileUnfolder {
               Fetch(tile.from, line.source, cell * x.cell_stride + channel, pad);
         }
       } else {
+        // A step past the line's end repeats the first one, which is cheaper than a branch.
+        const auto step_of = [&](int j) {
+          return j * t_.steps_apart < steps ? j * t_.steps_apart : 0;
+        };
         const unsigned source = line.source + first * x.cell_stride + channel;
-        const unsigned hop = t_.steps_apart * x.stride * x.cell_stride;
+        const unsigned hop = static_cast<unsigned>(x.stride) * x.cell_stride;
         T cells[kLoads];
-        for (int j = 0; j < kLoads; ++j) {
-          cells[j] = line.source < 0 || j * t_.steps_apart >= steps
-                         ? pad
-                         : __ldg(tile.from + (source + j * hop));
-        }
-        for (int j = 0; j < kLoads; ++j) {
-          if (j * t_.steps_apart < steps)
-            InBox(place + j * t_.steps_apart * x.step_pitch) = cells[j];
-        }
+        for (int j = 0; j < kLoads; ++j) cells[j] = __ldg(tile.from + (source + step_of(j) * hop));
+        for (int j = 0; j < kLoads; ++j) InBox(place + step_of(j) * x.step_pitch) = cells[j];
       }
     }
   }
@@ -231,7 +241,7 @@ class TileUnfolder {
       const int turn = task & ((1 << shift) - 1);
       T* const to = tile + run.global;
       __builtin_assume(__isGlobal(to));
-      const int head = Until(to, 128);
+      const int head = Until(to, BoxTiling::kLineBytes);
       if (const int i = head % kWord + lane; turn == 0 && i < head && i <= last) {
         *reinterpret_cast<Word*>(to + i) = Seek(run, i).Gather(0);
       }

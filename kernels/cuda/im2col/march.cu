@@ -210,7 +210,7 @@ class TileFolder {
 };
 
 template <typename T, int kPlanes, int kTaps>
-__global__ void __launch_bounds__(kThreads, 3)
+__global__ void __launch_bounds__(kThreads, 4)
     FoldTiles(const __grid_constant__ MarchTiling tiling,
               const __grid_constant__ ImageBatches batches) {
   extern __shared__ uint4 shared[];
