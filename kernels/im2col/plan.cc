@@ -91,8 +91,8 @@ absl::Status CheckAdjointLimits(const WindowMap& map) {
 }
 
 // How many positions, padding included, col2im visits for each image cell.
-double VisitsPerCell(const WindowMap& map) {
-  double visits = 1;
+int64_t VisitsPerCell(const WindowMap& map) {
+  int64_t visits = 1;
   for (const WindowAxis& axis : map.axes) {
     if (map.pad_mode != PadMode::kConstant) visits += axis.Span(axis.windows) / (axis.size + 1);
   }
@@ -143,9 +143,10 @@ absl::StatusOr<std::unique_ptr<Plan>> PlanCol2im(const TensorType& patches, cons
   ASSIGN_OR_RETURN(const TensorType images, TensorType::Make(dtype, shape));
   return std::make_unique<WindowPlan<Col2imKernel>>(
       Col2imKernel{.map = map, .dtype = dtype},
-      Plan::Summary{.outputs = {images},
-                    .key = MakeKey("col2im", dtype) + map.Key(),
-                    .work = patches.bytes() + images.bytes() * VisitsPerCell(map)});
+      Plan::Summary{
+          .outputs = {images},
+          .key = MakeKey("col2im", dtype) + map.Key(),
+          .work = patches.bytes() + static_cast<double>(images.bytes()) * VisitsPerCell(map)});
 }
 
 }  // namespace headrace

@@ -95,8 +95,8 @@ PatchArray::PatchArray(const WindowMap& map, int64_t images)
     extents[kTap + a] = map.axes[a].kernel;
     strides[kTap + a] = map.TapStride(a);
   }
-  order = {kTap + 2, kTap + 1, kTap, kWindow + 2, kWindow + 1, kWindow, kChannel, kImage};
-  std::ranges::stable_sort(order, {}, [&](int d) { return strides[d]; });
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int d) { return std::pair(strides[d], d); });
 }
 
 std::optional<Extents> SearchTile(const Extents& whole, TileCost cost) {

@@ -16,7 +16,7 @@
 namespace headrace::cuda {
 
 // Windows and taps have one dimension for each spatial axis: kWindow + axis, kTap + axis.
-enum Dimension : int { kImage, kChannel, kWindow, kTap = kWindow + 3, kDimensions = kTap + 3 };
+enum Dimension : uint8_t { kImage, kChannel, kWindow, kTap = kWindow + 3, kDimensions = kTap + 3 };
 
 using Extents = std::array<int64_t, kDimensions>;
 
