@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-import headrace
 import numpy as np
 import scipy.ndimage
-from headrace import Grid
 
+import headrace
 from bench.harness import Row, compute_ms, on_gpu, peer_ms, wall_ms
+from headrace import Grid
 
 
 def noise(shape: tuple[int, ...]) -> Any:

@@ -1,4 +1,4 @@
-// Loads into shared memory that take no register while they are in flight.
+// What the blocked sweeps need to fetch their rows in few instructions.
 #pragma once
 
 #include <cuda_pipeline_primitives.h>
@@ -7,9 +7,8 @@
 
 namespace headrace::cuda {
 
-// Starts to copy one element if `wanted` is not 0, and otherwise to clear it without reading
-// `from`. Unlike
-// __pipeline_memcpy_async it needs no branch for that; it is committed and waited for the same way.
+// Starts to copy one element, or if `wanted` is 0 to clear it without reading `from`. It is waited
+// for like __pipeline_memcpy_async, which would need a branch for that choice.
 template <typename T>
 __device__ void CopyOrClear(T* to, const T* from, unsigned wanted) {
   NV_IF_ELSE_TARGET(NV_PROVIDES_SM_80,

@@ -65,19 +65,19 @@ class Strip {
     // Starting a row earlier swaps the colours.
     int y = band_.origin - pass_.first_parity;
     for (int i = 0; i < kRowsAhead; ++i) Fetch(y + i);
-    while (y < band_.end + kHalo) {
-      if (2 * pass_.sweeps == kHalo && y > kHalo &&
-          y + kRing <= min(rows(), band_.end + kHalo + 2)) {
-        y = Advance<kRing, false>(y);
-      } else {
-        y = Advance<2, true>(y);
-      }
+    for (; y < band_.end + kHalo; y += kRowsPerTurn) {
+      const bool plain = 2 * pass_.sweeps == kHalo && y > kHalo && y + kRowsPerTurn <= rows();
+      plain ? Advance<false>(y) : Advance<true>(y);
     }
   }
 
  private:
   static constexpr int kHalo = kStages<T>;
   static constexpr int kRing = kHalo + 2;
+
+  // One of each parity. Unrolling the whole ring would save turning it, but the longer loop is
+  // slower.
+  static constexpr int kRowsPerTurn = 2;
 
   __device__ int rows() const { return pass_.stencil.lattice.size[1]; }
   __device__ int columns() const { return pass_.stencil.lattice.size[2]; }
@@ -133,12 +133,12 @@ class Strip {
     });
   }
 
-  // Takes in `kRows` rows from `top` on. A whole turn of the ring moves no register, and needs no
-  // care if it has all its sweeps to do and meets neither the first row nor the last.
-  template <int kRows, bool kCareful>
-  __device__ int Advance(int top) {
+  // Takes in the rows from `top` on. That needs no care if the pass has all its sweeps to do, and
+  // they meet neither the first row nor the last.
+  template <bool kCareful>
+  __device__ void Advance(int top) {
 #pragma unroll
-    for (int r = 0; r < kRows; ++r) {
+    for (int r = 0; r < kRowsPerTurn; ++r) {
       const auto slot = [r](int lag) { return (r - lag + kRing) % kRing; };
       const int y = top + r;
       __pipeline_wait_prior(kRowsAhead - 1);
@@ -161,15 +161,13 @@ class Strip {
       }
       Store(y - kHalo, u_[slot(kHalo)]);
     }
-    Turn<kRows>(u_);
-    Turn<kRows>(b_);
-    return top + kRows;
+    Turn(u_);
+    Turn(b_);
   }
 
-  template <int kRows>
   __device__ static void Turn(LaneCells<T> (&ring)[kRing]) {
     LaneCells<T> turned[kRing];
-    Unrolled<0, kRing>([&](int i) { turned[i] = ring[(i + kRows) % kRing]; });
+    Unrolled<0, kRing>([&](int i) { turned[i] = ring[(i + kRowsPerTurn) % kRing]; });
     Unrolled<0, kRing>([&](int i) { ring[i] = turned[i]; });
   }
 
