@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import headrace
 import numpy as np
 import scipy.io
 import scipy.sparse as sp
 import scipy.sparse.linalg
 
+import headrace
 from bench.harness import Row, compute_ms, on_gpu, wall_ms
 
 SHARED = Path(os.environ.get("HEADRACE_SHARED", Path(__file__).parents[2] / "shared"))

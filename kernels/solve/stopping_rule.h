@@ -17,7 +17,6 @@ struct SystemState {
   double scale;          // The power of two that b and x0 were multiplied by.
   double b_norm;         // |b|
   double scaled_b_norm;  // |b / diagonal|
-  double null_mean;      // The mean that was last removed over a region that nothing anchors.
   double null_norm;      // The norm of the part of b that no x can produce.
 
   double residual;  // |r| / |b|

@@ -97,31 +97,6 @@ struct ScaleSystems {
   }
 };
 
-// Sets null_mean to the mean of `v`, and if `counts`, adds its share of `v` to null_norm.
-struct MeasureMean {
-  using Total = Sums<1>;
-
-  Extent extent;
-  SystemState* states;
-  const double* v;
-  bool counts;
-
-  HR_PORTABLE Total operator()(Cell cell) const { return {{v[cell.flat]}}; }
-  HR_PORTABLE void Finish(int64_t system, Total sum) const {
-    const auto size = static_cast<double>(extent.columns);
-    states[system].null_mean = sum[0] / size;
-    if (counts) states[system].null_norm = fabs(sum[0]) / sqrt(size);
-  }
-};
-
-struct SubtractMean {
-  Extent extent;
-  const SystemState* states;
-  double* v;
-
-  HR_PORTABLE void operator()(Cell cell) const { v[cell.flat] -= states[cell.system].null_mean; }
-};
-
 // x = 0 solves b = 0, whatever x0 was.
 struct ClearTrivialSystems {
   Extent extent;
@@ -155,7 +130,6 @@ struct SettleSystems {
 using VectorKernels =
     KernelList<LoadSystems<float>, LoadSystems<double>, StoreSystems<float, float>,
                StoreSystems<double, float>, StoreSystems<double, double>, InspectSystems<float>,
-               InspectSystems<double>, ScaleSystems, MeasureMean, SubtractMean, ClearTrivialSystems,
-               SettleSystems>;
+               InspectSystems<double>, ScaleSystems, ClearTrivialSystems, SettleSystems>;
 
 }  // namespace headrace

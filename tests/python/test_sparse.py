@@ -3,7 +3,6 @@
 import csv
 
 import grpc
-import headrace
 import numpy as np
 import pytest
 import scipy.io
@@ -12,10 +11,23 @@ import scipy.sparse.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 
+import headrace
+
 INVALID = grpc.StatusCode.INVALID_ARGUMENT
 NO_SOLUTION = grpc.StatusCode.FAILED_PRECONDITION
 
-SOLVABLE = "494_bus LFAT5 add32 bcsstk03 bfwa62 cage5 gr_30_30 jpwh_991 nos7 sherman1".split()
+SOLVABLE = [
+    "494_bus",
+    "LFAT5",
+    "add32",
+    "bcsstk03",
+    "bfwa62",
+    "cage5",
+    "gr_30_30",
+    "jpwh_991",
+    "nos7",
+    "sherman1",
+]
 
 
 def read(shared_data, name):
@@ -23,7 +35,7 @@ def read(shared_data, name):
 
 
 def published(shared_data, name, column):
-    with open(shared_data / "mtx" / "PROPERTIES.tsv") as table:
+    with (shared_data / "mtx" / "PROPERTIES.tsv").open() as table:
         rows = {row["file"]: row for row in csv.DictReader(table, delimiter="\t")}
     return int(rows[f"{name}.mtx"][column])
 

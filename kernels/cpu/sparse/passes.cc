@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kRunRows = 256;
 
 // Fewer entries are not worth a second thread.
-constexpr int64_t kGrainEntries = 32 << 10;
+constexpr int64_t kGrainEntries = 8 << 10;
 
 template <typename Rule>
 void VisitRows(const Pass<Rule>& pass, int64_t begin, int64_t end) {
@@ -26,7 +26,8 @@ void VisitRows(const Pass<Rule>& pass, int64_t begin, int64_t end) {
 }
 
 template <typename Rule>
-void RunPass(const Pass<Rule>& pass) {
+void RunPass(const Pass<Rule>& shared) {
+  const Pass<Rule> pass = shared;  // A copy that no store can alias.
   const SplitMatrix& matrix = pass.matrix;
   const int64_t row_entries = 1 + matrix.upper[matrix.size] / matrix.size;
   const int64_t grain = CeilDiv(kGrainEntries, row_entries * pass.systems.count);
@@ -37,8 +38,7 @@ void RunPass(const Pass<Rule>& pass) {
       continue;
     }
     ParallelFor(rows.end - rows.begin, grain, [&](int64_t begin, int64_t end) {
-      const Pass<Rule> own = pass;  // A copy that no store can alias.
-      VisitRows(own, rows.begin + begin, rows.begin + end);
+      VisitRows(Pass<Rule>(shared), rows.begin + begin, rows.begin + end);
     });
   }
 }

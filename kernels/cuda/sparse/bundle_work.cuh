@@ -1,7 +1,6 @@
 // What a warp does with one bundle in any pass.
 #pragma once
 
-#include <cuda/atomic>
 #include <nv/target>
 
 #include "kernels/cuda/sparse/strand.cuh"
@@ -17,9 +16,9 @@ struct BundleLaunch {
   int32_t bundle_count;
   BundleRun run;
 
-  // For each system and bundle.
-  int32_t* arrivals;  // At the first piece of a row. They start as zeros.
-  void* piece_sums;   // Rule::Terms.
+  // For each system and bundle. The first two start as zeros.
+  int32_t* arrivals;  // At the first piece of a row.
+  void* piece_sums;   // Rule::Terms, or in a chain their mailboxes.
   void* totals;       // Rule::Total.
 };
 
@@ -77,30 +76,6 @@ struct Entries {
 template <typename Terms>
 __device__ void AddOverLanes(Terms& sums, int lanes) {
   for (auto& sum : sums.value) sum = OverWarp(sum, [](auto a, auto b) { return a + b; }, lanes);
-}
-
-// Turns each lane's sums into its whole row's. A piece of a row leaves its own for the last piece
-// to finish, which adds them up in a fixed order; for the others this returns false.
-template <typename Terms>
-__device__ bool CompleteRows(Terms& sums, const BundleLaunch& launch, const Bundle& bundle,
-                             int64_t system, int32_t index) {
-  AddOverLanes(sums, 1 << bundle.shift);
-  if (bundle.pieces == 1) return true;
-  const int64_t first = system * launch.bundle_count + index - bundle.piece;
-  Terms* const pieces = static_cast<Terms*>(launch.piece_sums) + first;
-  int32_t earlier = 0;
-  if (Lane() == 0) {
-    pieces[bundle.piece] = sums;
-    earlier = ::cuda::atomic_ref<int32_t, ::cuda::thread_scope_device>(launch.arrivals[first])
-                  .fetch_add(1, ::cuda::memory_order_acq_rel);
-  }
-  __syncwarp();
-  if (__shfl_sync(kWholeWarp, earlier, 0) < bundle.pieces - 1) return false;
-  sums = {};
-#pragma unroll 4
-  for (int32_t piece = Lane(); piece < bundle.pieces; piece += kWarpLanes) sums += pieces[piece];
-  AddOverLanes(sums, kWarpLanes);
-  return true;
 }
 
 }  // namespace headrace::cuda

@@ -71,7 +71,7 @@ class BundlePass {
     const int64_t totals = bytes;
     if constexpr (Reduction<Rule>) take(systems * table_.count, sizeof(typename Rule::Total));
     ASSIGN_OR_RETURN(const Buffer scratch, stream_.Scratch(bytes));
-    stream_.Zero(scratch.data(), piece_sums);
+    stream_.Zero(scratch.data(), totals);
     launch_.arrivals = reinterpret_cast<int32_t*>(scratch.data() + arrivals);
     launch_.piece_sums = scratch.data() + piece_sums;
     launch_.totals = scratch.data() + totals;

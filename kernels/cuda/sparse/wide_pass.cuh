@@ -4,11 +4,37 @@
 // lanes have neighbouring rows, so on a mesh their gathers are coalesced too.
 #pragma once
 
+#include <cuda/atomic>
+
 #include "kernels/cuda/sparse/bundle_work.cuh"
 
 namespace headrace::cuda {
 
 inline constexpr int kWideEntries = 8;
+
+// Turns each lane's sums into its whole row's. A piece of a row leaves its own for the last piece
+// to finish, which adds them up in a fixed order; for the others this returns false.
+template <typename Terms>
+__device__ bool CompleteRows(Terms& sums, const BundleLaunch& launch, const Bundle& bundle,
+                             int64_t system, int32_t index) {
+  AddOverLanes(sums, 1 << bundle.shift);
+  if (bundle.pieces == 1) return true;
+  const int64_t first = system * launch.bundle_count + index - bundle.piece;
+  Terms* const pieces = static_cast<Terms*>(launch.piece_sums) + first;
+  int32_t earlier = 0;
+  if (Lane() == 0) {
+    pieces[bundle.piece] = sums;
+    earlier = ::cuda::atomic_ref<int32_t, ::cuda::thread_scope_device>(launch.arrivals[first])
+                  .fetch_add(1, ::cuda::memory_order_acq_rel);
+  }
+  __syncwarp();
+  if (__shfl_sync(kWholeWarp, earlier, 0) < bundle.pieces - 1) return false;
+  sums = {};
+#pragma unroll 4
+  for (int32_t piece = Lane(); piece < bundle.pieces; piece += kWarpLanes) sums += pieces[piece];
+  AddOverLanes(sums, kWarpLanes);
+  return true;
+}
 
 // The total of a row in pieces goes in the place of the first.
 template <typename Total>

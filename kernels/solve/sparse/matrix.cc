@@ -115,7 +115,7 @@ class MatrixPlan : public OperatorPlan {
     // For an entry: the tidy copy, its row, its rank in L and the result. For a row: the same, and
     // a back end's tables where each row is a group.
     constexpr int64_t kSetupBytesPerEntry = 32;
-    constexpr int64_t kSetupBytesPerRow = 192;
+    constexpr int64_t kSetupBytesPerRow = 96;
     constexpr int64_t kSetupBytes = 4 << 20;
     const int64_t entries = options_.values.array->elements();
     const bool sweeping = use.method == Method::kGaussSeidel;

@@ -112,14 +112,21 @@ struct Pass {
     return Settle(flat, diagonal, own, sums);
   }
 
-  // The same, entry by entry.
+  // The same, by one thread.
   HR_PORTABLE auto Visit(int64_t system, int32_t row) const {
     const int64_t first = system * matrix.size;
+    const Real* const x = rule.x + first;
     const auto over = [&](const auto* values, int32_t begin, int32_t end) {
-      Terms sums = {};
-      for (int32_t i = begin; i < end; ++i) {
-        const int64_t column = first + matrix.columns[i];
-        sums += Term(static_cast<Real>(values[i]), rule.x[column], CompanionAt(column));
+      const auto term = [&](int64_t i) {
+        const int64_t column = matrix.columns[i];
+        return Term(static_cast<Real>(values[i]), x[column], CompanionAt(first + column));
+      };
+      // Two at a time halves both the loop's overhead and the chain of additions.
+      Terms sums = (end - begin) % 2 == 1 ? term(begin++) : Terms{};
+      for (int64_t i = begin; i < end; i += 2) {
+        Terms pair = term(i);
+        pair += term(i + 1);
+        sums += pair;
       }
       return sums;
     };

@@ -37,7 +37,8 @@ struct Relax {
 
   HR_PORTABLE Own Fetch(Place at) const { return {b[at.flat], omega == 1 ? 0 : x[at.flat]}; }
   HR_PORTABLE T Settle(int64_t /*row*/, T diagonal, Own own, Terms sums) const {
-    return own.x + omega * ((own.b - sums[0]) / diagonal - own.x);
+    const T balanced = (own.b - sums[0]) / diagonal;
+    return omega == 1 ? balanced : own.x + omega * (balanced - own.x);
   }
 };
 
