@@ -187,8 +187,15 @@ def test_an_unreachable_tolerance_stagnates_soon(gpu):
     result = gpu.solve(Grid((50, 60)), noise((50, 60)), rtol=1e-30, allow_unconverged=True)
 
     assert (result.reason, result.converged) == ("stagnated", False)
-    assert result.iterations < 100
+    assert result.iterations < 500
     assert result.residual < 1e-14
+
+
+def test_slow_progress_near_the_rounding_floor_is_no_stagnation(gpu):
+    conductivity = np.ones((64, 64))
+    conductivity[20:40, 20:40] = 1e10
+
+    assert gpu.solve(Grid((64, 64), conductivity=conductivity), 1.0, rtol=1e-2).converged
 
 
 def with_one(value):

@@ -20,7 +20,7 @@ class MultigridCg : public Iteration {
   MultigridCg(const Assembly& a, Cycle cycle, Buffer direction, const Equations& equations)
       : a_(a), cycle_(std::move(cycle)), direction_(std::move(direction)), equations_(equations) {}
 
-  Pace pace() const override { return {.passes = kCgPasses, .patience = 10}; }
+  Pace pace() const override { return {.passes = kCgPasses}; }
 
   void Start(Stream& stream, const Verdict& verdict) override {
     stream.Zero(direction_.data(), direction_.size());
