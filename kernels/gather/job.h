@@ -122,21 +122,24 @@ struct Assignment {
   }
 };
 
-// Whether no segment ends strictly between `begin` and `end`.
+// Whether no segment ends strictly between `begin` and `end`. Before it bisects, it makes a few
+// guesses from the segments' mean length; where they are short, one of those usually settles it.
 template <typename Offset>
 bool InOneSegment(const Job& job, Int64 begin, Int64 end) {
+  constexpr int kGuesses = 4;
   const auto* offsets = static_cast<const Offset*>(job.offsets);
-  Int64 low = 0;
-  for (Int64 high = job.segments + 1; low < high;) {
-    const Int64 middle = (low + high) >> 1;
-    const auto offset = Convert<Int64>(offsets[middle]);
-    if (offset <= begin) {
-      low = middle + 1;
-    } else if (offset < end) {
-      return false;
-    } else {
-      high = middle;
-    }
+  const float density = static_cast<float>(job.segments) / static_cast<float>(job.length);
+  const auto centre = static_cast<float>((begin + end) >> 1);
+  Int64 at = 0;
+  Int64 offset = 0;
+  for (Int64 low = 0, high = job.segments + 1, tries = 0; low < high; ++tries) {
+    const float ahead = (centre - static_cast<float>(offset)) * density;
+    at = Convert<Int64>(static_cast<float>(at) + ahead);
+    if (tries >= kGuesses || at < low || at >= high) at = (low + high) >> 1;
+    offset = Convert<Int64>(offsets[at]);
+    if (begin < offset && offset < end) return false;
+    low = offset <= begin ? at + 1 : low;
+    high = offset <= begin ? high : at;
   }
   return true;
 }

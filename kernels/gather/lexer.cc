@@ -72,15 +72,16 @@ absl::StatusOr<Number> ReadNumber(absl::string_view token) {
   const std::string text = absl::StrReplaceAll(token, {{"_", ""}});
   const int base = BaseOf(text);
   const char* const end = text.data() + text.size();
+  const absl::int128 limit = absl::int128{1} << kMaxIntegerBits;
   absl::int128 integer = 0;
   const char* digit = text.data() + (base == 10 ? 0 : 2);
   const bool has_digits = digit != end;
   for (int value = 0; digit != end && std::from_chars(digit, digit + 1, value, base).ptr != digit;
        ++digit) {
-    if (integer >> kMaxIntegerBits == 0) integer = integer * base + value;
+    if (integer < limit) integer = integer * base + value;
   }
   if (has_digits && digit == end) {
-    if (integer >> kMaxIntegerBits != 0) return IntegerTooLarge();
+    if (integer >= limit) return IntegerTooLarge();
     return Number(integer);
   }
   double real = 0;

@@ -68,9 +68,9 @@ struct Lookup {
     return keys * (SizeOf(result) == 8 ? 11 : 7) + (1 << 20);
   }
 
-  int key;                 // The load of the keys.
-  std::vector<int> loads;  // Those from the large arrays,
-  int64_t extent;          // which have this many elements each.
+  int key = -1;              // The load of the keys.
+  int64_t extent = 0;        // The elements in each of the large arrays,
+  int64_t source_bytes = 0;  // and the bytes in all.
 };
 
 // One kernel. It computes arrays of one shape, or one reduction, or nothing but its checks.

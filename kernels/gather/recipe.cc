@@ -21,11 +21,9 @@ void AppendList(std::string& key, const std::vector<T>& list) {
 std::string CodeKey(const Program& program) {
   std::string key = "gather";
   for (const Stage& stage : program) {
-    const Lookup lookup = stage.lookup.value_or(Lookup{.key = -1});
     key += MakeKey("", stage.index_dtype, stage.width, stage.reducer.value_or(Reducer::kSum),
                    stage.reduced_dtype, stage.offsets_dtype.value_or(DType{}), stage.words.size(),
-                   lookup.key);
-    AppendList(key, lookup.loads);
+                   stage.lookup.value_or(Lookup()).key);
     AppendList(key, stage.code);
     AppendList(key, stage.results);
   }

@@ -92,7 +92,8 @@ absl::StatusOr<int> Reduce(Graph& graph, Reducer reducer, int values,
   }
   if (reducer == Reducer::kMean) node.immediate = *ElementBits(double{NAN}, node.dtype);
 
-  const bool is_short = std::has_single_bit(node.reduced_axes) && length <= kMaxUnrolled;
+  const bool is_short =
+      std::has_single_bit(node.reduced_axes) && length > 0 && length <= kMaxUnrolled;
   if (is_short && !GivesPosition(reducer) &&
       graph[values].elements() >= graph.thresholds().unrolled_elements) {
     return Unroll(graph, node, static_cast<int>(length));

@@ -45,8 +45,8 @@ template <typename T> Bool IsInf(T a) { return {static_cast<bool>(isinf(a))}; }
 template <typename T> Bool IsFinite(T a) { return {static_cast<bool>(isfinite(a))}; }
 
 template <typename T> T Where(Bool condition, T a, T b) { return condition.byte != 0 ? a : b; }
-template <typename T> T Minimum(T a, T b) { return (a < b) | (a != a) ? a : b; }
-template <typename T> T Maximum(T a, T b) { return (a > b) | (a != a) ? a : b; }
+template <typename T> T Minimum(T a, T b) { return ((a < b) | (a != a)) ? a : b; }
+template <typename T> T Maximum(T a, T b) { return ((a > b) | (a != a)) ? a : b; }
 template <typename T> T Sign(T a) { return a != a ? a : static_cast<T>((a > 0) - (a < 0)); }
 
 template <typename T> T Floor(T a) { return floor(a); }

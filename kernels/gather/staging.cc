@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "kernels/core/status.h"
 #include "kernels/gather/limits.h"
@@ -71,7 +72,8 @@ class StageBuilder {
     if (last < 0 || (reduces_ && root_.Reduces(last))) return {index_dtype};
     const int64_t row = domain_.shape[last];
     // One thread for a whole short row shares what the row's elements have in common.
-    if (row <= kMaxUnrolled && domain_.elements() >= graph_.thresholds().unrolled_elements &&
+    if (row > 1 && row <= kMaxUnrolled &&
+        domain_.elements() >= graph_.thresholds().unrolled_elements &&
         (reduces_ || HasUnrolledReduction(graph_))) {
       return {index_dtype, static_cast<int>(row), true};
     }
@@ -107,8 +109,8 @@ class StageBuilder {
     }
     Stage stage = Lower(graph_, partition_, part_, {index_dtype});
     const std::vector<bool> indirect = DependsOnData(stage);
-    Lookup lookup = {.key = -1};
-    int64_t source_bytes = 0;
+    Lookup lookup;
+    std::set<int> sources;  // By the words of their addresses.
     for (int i = 0; i < std::ssize(stage.code); ++i) {
       const Instruction& instruction = stage.code[i];
       const bool loads = instruction.kind == Kind::kLoad;
@@ -121,21 +123,17 @@ class StageBuilder {
       }
       if (!loads || !indirect[i]) continue;
       const Node& array = ArrayOf(stage, instruction);
-      if (lookup.loads.empty()) lookup.extent = array.elements();
-      const auto same_array = [&](int j) {
-        return stage.code[j].immediate == instruction.immediate;
-      };
-      if (array.rank() == 1 && array.elements() == lookup.extent &&
-          std::ranges::none_of(lookup.loads, same_array)) {
-        lookup.loads.push_back(i);
-        source_bytes += array.bytes();
+      if (sources.empty()) lookup.extent = array.elements();
+      if (sources.insert(instruction.immediate).second && array.shape == Shape{lookup.extent}) {
+        lookup.source_bytes += array.bytes();
       }
     }
-    if (lookup.key < 0 || source_bytes < graph_.thresholds().binned_source_bytes ||
+    if (lookup.key < 0 || lookup.extent == 0 ||
+        lookup.source_bytes < graph_.thresholds().binned_source_bytes ||
         lookup.extent > std::min<int64_t>(INT32_MAX, domain_.elements() * kSparsestLookup)) {
       return std::nullopt;
     }
-    stage.lookup = std::move(lookup);
+    stage.lookup = lookup;
     return stage;
   }
 
@@ -158,10 +156,10 @@ class StageBuilder {
       job.segments = root_.shape[0];
       job.offsets_check = partition_.CheckNumber(part_.nodes[0]);
     }
-    // A warp's 32 threads read neighbouring elements, and each takes several steps.
+    // A warp's 32 threads read neighbouring elements, and each takes enough steps to be worth it.
     const int64_t usual_length = job.length / std::max<int64_t>(job.segments, 1);
-    job.team_shift =
-        std::min(5 - std::min(5, Log2(neighbours / stage.width)), Log2(usual_length / 4));
+    const int side_shift = Log2(neighbours / stage.width);
+    job.team_shift = side_shift >= 4 ? 0 : std::min(5 - side_shift, Log2(usual_length / 6));
     // Chunks are short enough to fill a GPU, and long enough that there are few to keep.
     job.first_shift = job.team_shift + std::clamp(Log2(job.positions * job.length) - 20, 6, 12);
     job.upper_shift = job.team_shift + 6;

@@ -114,9 +114,10 @@ class Writer:
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(16))
 def test_generated_programs_match_numpy(gpu, seed):
     @hypothesis.seed(seed)
+    @hypothesis.settings(max_examples=25)
     @hypothesis.given(st.randoms(use_true_random=True), st.integers(1, 12))
     def check(random, length):
         writer = Writer(random)

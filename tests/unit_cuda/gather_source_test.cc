@@ -96,7 +96,7 @@ TEST(GatherSource, GeneratedProgramsCompile) {
 
 TEST(GatherSource, CompilingStopsAtTheTimeLimit) {
   EXPECT_THAT(Compile(SourceFor("sin(a) + 17", DType::kFloat32), absl::ZeroDuration()),
-              FailsWith(absl::StatusCode::kResourceExhausted, "passed the limit"));
+              FailsWith(absl::StatusCode::kResourceExhausted, "passed the time limit"));
 }
 
 }  // namespace

@@ -2,9 +2,8 @@
 //
 // Fetched one by one, each element costs a trip to memory for a line that is mostly thrown away. So
 // the first pass sorts each tile of keys by the window of the source that they point into. The
-// second goes window by window, streams each into the L2 cache once and turns its keys into
-// results. The third puts each tile back in order. That adds 20 bytes of traffic for each 4-byte
-// result.
+// second turns keys into results window by window, so that the L2 cache fetches each line once. The
+// third puts each tile back in order. That adds 20 bytes of traffic for each 4-byte result.
 //
 // Every tile decides for itself. One whose keys are sorted, clustered or drawn from few values is
 // computed directly in the first pass, and the others find nothing to do.
@@ -134,21 +133,6 @@ struct Binning {
     }
   }
 
-  // Has the cache fetch this tile's share of a window.
-  static void Prefetch(const Job& job, const Bins& bins, int bin, int tile, int member) {
-    const int share = (((1 << bins.window_shift) - 1) / bins.tiles / 32 + 1) * 32;
-    const Int64 window = Int64{bin} << bins.window_shift;
-    const Int64 last =
-        Minimum<Int64>(window + Minimum((tile + 1) * share, 1 << bins.window_shift), bins.extent);
-    Code::ForEachSource([&](int word, int bytes) {
-      const Uint64 array = job.words()[word];
-      for (Int64 at = (window + tile * share) * bytes + member * bins.stride; at < last * bytes;
-           at += bins.stride << bins.team_shift) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(array + at));
-      }
-    });
-  }
-
   // Turns the keys in slots `team` apart from `first` into results.
   static void Fetch(const Job& job, const Bins& bins, Index base, int first, int end, int team) {
     Slot* const slots = static_cast<Slot*>(bins.slots) + base;
@@ -189,12 +173,10 @@ struct Binning {
       const int next = threadIdx.x == 0 ? atomicAdd(&bins.progress->tickets, 1) : 0;
       const int part = ticket * teams + (threadIdx.x >> bins.team_shift);
       if (part < parts && bins.binned[part % bins.tiles]) {
-        const int tile = part % bins.tiles;
+        const Index base = Index(part % bins.tiles) * kTile;
         const int end = bins.starts[part + bins.tiles];
-        int first = bins.starts[part] + member;
-        if (bins.ahead >= 0) Prefetch(job, bins, part / bins.tiles + bins.ahead, tile, member);
-        for (; first < end; first += Code::kPoints * team) {
-          Fetch(job, bins, Index(tile) * kTile, first, end, team);
+        for (int first = bins.starts[part] + member; first < end; first += Code::kPoints * team) {
+          Fetch(job, bins, base, first, end, team);
         }
       }
       if (threadIdx.x == 0) tickets[turn] = gridDim.x + next;

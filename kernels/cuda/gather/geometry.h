@@ -29,8 +29,6 @@ struct Bins {
   int extent;        // Of the arrays that the keys point into.
   int window_shift;  // A bin's keys point into a window of 2^this elements.
   int team_shift;    // 2^this threads share one tile's part of a bin.
-  int ahead;
-  int stride;
 };
 // NOLINTEND(google-runtime-int)
 

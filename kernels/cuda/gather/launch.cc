@@ -21,6 +21,10 @@ using gather::Stage;
 // Of all sources together. A few windows are in an H100's L2 cache at once.
 constexpr int64_t kWindowBytes = 8 << 20;
 
+// Blocks for each multiprocessor, tuned on an H100. More visitors keep more windows in flight.
+constexpr int kVisitorsEach = 3;
+constexpr int kRestorersEach = 2;
+
 struct LoadedStage {
   std::vector<cudaKernel_t> kernels;
   int points;
@@ -75,23 +79,13 @@ absl::Status Start(Stream& stream, cudaKernel_t kernel, dim3 blocks, int threads
   return ToStatus(cudaLaunchKernel(kernel, blocks, threads, addresses, 0, Handle(stream)));
 }
 
-// For a kernel whose blocks loop, so that all of them run at once.
-absl::StatusOr<int> ResidentBlocks(Stream& stream, cudaKernel_t kernel, int threads) {
-  int each = 0;
-  RETURN_IF_ERROR(
-      ToStatus(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0)));
-  return each * GpuOf(stream).multiprocessors;
-}
-
 int CeilLog2(int64_t n) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(n - 1))); }
 
 absl::StatusOr<gather::Bins> MakeBins(Stream& stream, const Stage& stage, int64_t keys,
                                       int points) {
   const int64_t extent = stage.lookup->extent;
-  int64_t source_bytes = 0;
-  for (const int load : stage.lookup->loads)
-    source_bytes += extent * SizeOf(stage.code[load].dtype);
-  const int64_t wanted = std::clamp<int64_t>(source_bytes / kWindowBytes, 8, gather::kMaxBins);
+  const int64_t wanted =
+      std::clamp<int64_t>(stage.lookup->source_bytes / kWindowBytes, 8, gather::kMaxBins);
   const int window_shift = CeilLog2(CeilDiv(extent, wanted));
   const int64_t count = CeilDiv(extent, int64_t{1} << window_shift);
   const int64_t tile = gather::kTileBytes / gather::SlotBytes(SizeOf(stage.ResultDType(0)));
@@ -113,18 +107,16 @@ absl::StatusOr<gather::Bins> MakeBins(Stream& stream, const Stage& stage, int64_
       .count = static_cast<int>(count),
       .extent = static_cast<int>(extent),
       .window_shift = window_shift,
-      .team_shift = std::min(CeilLog2(CeilDiv(tile, count * points)) + 2, 8),
-      .ahead = 1,
-      .stride = 64};
+      .team_shift = std::min(CeilLog2(CeilDiv(tile, count * points)) + 1, 8)};
 }
 
 absl::Status LaunchLookup(Stream& stream, const GatherKernel& launch, const LoadedStage& loaded) {
   const Stage& stage = (*launch.program)[launch.stage];
   ASSIGN_OR_RETURN(const gather::Bins bins, MakeBins(stream, stage, launch.threads, loaded.points));
   RETURN_IF_ERROR(Start(stream, loaded.kernels[0], bins.tiles, kTileThreads, launch.rows, bins));
-  ASSIGN_OR_RETURN(const int visitors, ResidentBlocks(stream, loaded.kernels[1], kThreads));
+  const int visitors = kVisitorsEach * GpuOf(stream).multiprocessors;
   RETURN_IF_ERROR(Start(stream, loaded.kernels[1], visitors, kThreads, launch.rows, bins));
-  ASSIGN_OR_RETURN(const int restorers, ResidentBlocks(stream, loaded.kernels[2], kTileThreads));
+  const int restorers = kRestorersEach * GpuOf(stream).multiprocessors;
   return Start(stream, loaded.kernels[2], restorers, kTileThreads, launch.rows, bins);
 }
 

@@ -91,17 +91,11 @@ $7  }
           static_cast<int>(*stage_.reducer));
     }
     if (!stage_.lookup.has_value()) return "";
-    std::string visits;
-    for (const int load : stage_.lookup->loads) {
-      absl::SubstituteAndAppend(&visits, " visit($0, $1);", stage_.code[load].immediate,
-                                SizeOf(stage_.code[load].dtype));
-    }
     const Instruction& key = stage_.code[stage_.lookup->key];
     return absl::Substitute(
         "  using Result = $0;\n  using Key = $1;\n  static constexpr int kKeyWord = $2;\n"
-        "  Key key[kPoints];\n"
-        "  template <typename Visit> static void ForEachSource(Visit visit) {$3 }\n",
-        TypeName(stage_.ResultDType(0)), TypeName(key.dtype), key.immediate, visits);
+        "  Key key[kPoints];\n",
+        TypeName(stage_.ResultDType(0)), TypeName(key.dtype), key.immediate);
   }
 
   std::string Statements() const {
