@@ -182,12 +182,16 @@ $7  }
 
 struct EntryPoint {
   absl::string_view name;
-  absl::string_view threads;
+  absl::string_view launch_bounds;
   absl::string_view call;  // With $0 for the Code.
 };
 
 std::vector<EntryPoint> EntryPoints(const Stage& stage) {
-  if (stage.reducer.has_value()) return {{"Reduce", "kThreads", "Reduce<$0>(JobOf<$0>(rows))"}};
+  if (stage.reducer.has_value()) {
+    // Short code on vectors gains more from a fourth block than from the registers that it costs.
+    const bool lean = stage.width == 4 && PointsAtOnce(stage) > 1;
+    return {{"Reduce", lean ? "kThreads, 4" : "kThreads", "Reduce<$0>(JobOf<$0>(rows))"}};
+  }
   if (!stage.lookup.has_value()) return {{"Map", "kThreads", "Map<$0>(JobOf<$0>(rows))"}};
   return {{"Sort", "kTileThreads, 2", "Binning<$0>::Sort(JobOf<$0>(rows), bins)"},
           {"Visit", "kThreads", "Binning<$0>::Visit(JobOf<$0>(rows), bins)"},
@@ -197,7 +201,7 @@ std::vector<EntryPoint> EntryPoints(const Stage& stage) {
 }  // namespace
 
 int PointsAtOnce(const Stage& stage) {
-  int points = stage.width == 1 || stage.reducer.has_value() ? 4 : 2;
+  int points = stage.width == 1 ? 4 : 2;
   while (points > 1 && points * Cost(stage) > kMaxCostAtOnce) points /= 2;
   return points;
 }
@@ -227,7 +231,7 @@ std::string GatherSource(const gather::Program& program) {
       absl::SubstituteAndAppend(&source,
                                 "extern \"C\" __global__ void __launch_bounds__($0)\n"
                                 "$1(const char* __restrict__ rows$2) { $3; }\n",
-                                entry.threads, names[i++],
+                                entry.launch_bounds, names[i++],
                                 stage.lookup.has_value() ? ", const Bins bins" : "",
                                 absl::Substitute(entry.call, absl::StrCat("Code", number)));
     }
