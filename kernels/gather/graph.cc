@@ -77,4 +77,15 @@ absl::StatusOr<uint64_t> Graph::FillBits(DType dtype) const {
   return bits;
 }
 
+absl::Status Graph::CheckFills() const {
+  std::vector<bool> needed(nodes_.size());
+  for (const int result : results) needed[result] = true;
+  for (int node = size() - 1; node >= 0; --node) {
+    if (!needed[node]) continue;
+    if (nodes_[node].gives_fill) RETURN_IF_ERROR(FillBits(nodes_[node].dtype).status());
+    for (const int operand : nodes_[node].operands) needed[operand] = true;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace headrace::gather

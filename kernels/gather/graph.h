@@ -71,6 +71,7 @@ struct Node {
   std::vector<AxisMap> axes;
   int lookup_end = 0;
   bool skips_elements = false;
+  bool gives_fill = false;  // The request's, for an index that is out of range.
 
   Reducer reducer = {};
   unsigned reduced_axes = 0;  // A set.
@@ -110,6 +111,9 @@ class Graph {
 
   // The bits of the request's fill as an element of `dtype`.
   absl::StatusOr<uint64_t> FillBits(DType dtype) const;
+
+  // Fails if a result depends on a subscript whose dtype cannot hold the fill.
+  absl::Status CheckFills() const;
 
   std::vector<int> results;
 

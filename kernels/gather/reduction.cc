@@ -1,5 +1,6 @@
 #include "kernels/gather/reduction.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -31,6 +32,10 @@ absl::StatusOr<Node> Start(Graph& graph, Reducer reducer, int values) {
               .dtype = ResultDType(reducer, dtype),
               .operands = {graph.Cast(values, fed)},
               .reducer = reducer};
+}
+
+int Zeros(Graph& graph, DType dtype, const Shape& shape) {
+  return graph.Add({Node::Kind::kSubscript, dtype, shape, {*graph.As(Number(), dtype)}});
 }
 
 // Elements `first` to `last` of the one axis that `reduction` reduces, combined pairwise.
@@ -111,9 +116,15 @@ absl::StatusOr<int> ReduceSegments(Graph& graph, Reducer reducer, int values, in
   ASSIGN_OR_RETURN(Node node, Start(graph, reducer, values));
   node.operands.push_back(offsets);
   node.reduced_axes = 1;
-  node.shape = graph[values].shape;
+  const Shape shape = node.shape = graph[values].shape;
   node.check = Check{Check::Kind::kOffsets, node.shape[0]};
   node.shape[0] = graph[offsets].elements() - 1;
+  if (shape.size() > 1 && graph[values].elements() == 0 && std::ranges::count(node.shape, 0) > 0) {
+    // There is nothing to compute, but the offsets are still checked.
+    const int rows = Zeros(graph, DType::kInt64, {shape[0]});
+    RETURN_IF_ERROR(ReduceSegments(graph, Reducer::kSum, rows, offsets).status());
+    return Zeros(graph, node.dtype, node.shape);
+  }
   if (reducer != Reducer::kSum) {
     ASSIGN_OR_RETURN(node.immediate, graph.FillBits(node.dtype));
   }

@@ -48,7 +48,8 @@ class SubscriptBuilder {
     }
     while (node_.axes.size() < source_shape_.size()) AddSlice({});
     if (graph_.mode() == IndexMode::kFill && node_.operands.size() > 1) {
-      ASSIGN_OR_RETURN(node_.immediate, graph_.FillBits(node_.dtype));
+      node_.gives_fill = true;
+      node_.immediate = graph_.FillBits(node_.dtype).value_or(0);  // See Graph::CheckFills.
     }
     return graph_.Add(std::move(node_));
   }
@@ -88,6 +89,16 @@ class SubscriptBuilder {
     node_.skips_elements |= length < size;
   }
 
+  // The inner subscript of a[p[i]], made to give an index that is out of range where its own is.
+  int PassingPaddingOn(int subscript) {
+    Node inner = graph_[subscript];
+    if (KindOf(inner.dtype) == DTypeKind::kUnsigned) inner.dtype = DType::kUint64;
+    inner.operands[0] = graph_.Cast(inner.operands[0], inner.dtype);
+    inner.immediate = ~uint64_t{0};
+    inner.gives_fill = false;
+    return graph_.Add(std::move(inner));
+  }
+
   absl::Status AddLookup(const Operand& lookup) {
     const int axis = static_cast<int>(node_.axes.size());
     const int64_t size = source_shape_[axis];
@@ -97,7 +108,8 @@ class SubscriptBuilder {
     if (raises && plain != nullptr && (*plain < -size || *plain >= size)) {
       return IndexOutOfRange(ToString(*plain), check);
     }
-    ASSIGN_OR_RETURN(const int index, graph_.AsArray(lookup));
+    ASSIGN_OR_RETURN(const int given, graph_.AsArray(lookup));
+    const int index = graph_[given].gives_fill ? PassingPaddingOn(given) : given;
     const Shape shape = graph_[index].shape;
     // NumPy does not look at an array of indices that is broadcast to nothing.
     const bool is_read = shape.empty() || std::ranges::count(lookup_shape_, 0) == 0;

@@ -67,6 +67,7 @@ class Translator {
       if (status.ok()) status = CheckLimits(first_new);
       if (!status.ok()) return Located(request_.expression, tree_[i].text, status);
     }
+    RETURN_IF_ERROR(graph_.CheckFills());
     return std::move(graph_);
   }
 

@@ -152,6 +152,21 @@ def test_index_modes_at_the_ends_of_each_dtype(gpu, dtype):
     assert_fails(gpu, "a[i]", {"a": a, "i": last}, OUT_OF_RANGE, f"index {last[0]} at position 0")
 
 
+@pytest.mark.parametrize("dtype", ["int32", "uint8"])
+def test_padding_passes_through_a_nested_index(gpu, dtype):
+    arguments = {"a": np.arange(1.0, 300), "p": np.array([1, 2], dtype), "i": np.array([0, -1])}
+    for fill in (0, np.nan):
+        np.testing.assert_equal(gpu.gather("a[p[i]]", arguments, mode="fill", fill=fill), [2, fill])
+    assert_fails(gpu, "p[i]", arguments, INVALID, "fill: nan does not", mode="fill", fill=np.nan)
+
+
+def test_segments_of_no_elements_cost_nothing_and_are_checked(gpu):
+    text, wide = "segment_sum(e, o)", np.zeros((0, 2**40), np.uint8)
+    assert gpu.gather(text, {"e": wide, "o": np.array([0])}).shape == wide.shape
+    arguments = {"e": np.zeros((4, 0)), "o": np.array([0, 9, 2])}
+    assert_fails(gpu, text, arguments, INVALID, "offsets has 9 at position 1")
+
+
 def test_forces_over_a_neighbour_list(gpu):
     random = np.random.default_rng(1)
     for atoms in (50, 5000):  # Either side of the size from which short sums are written out.
