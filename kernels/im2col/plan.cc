@@ -11,6 +11,10 @@ namespace {
 // One thread adds up each image cell, so this bounds how long a launch can take.
 constexpr int64_t kMostTerms = int64_t{1} << 22;
 
+// Repeated padding is visited whether or not a window covers it. These keep that in proportion.
+constexpr int64_t kFreePositions = 1 << 16;
+constexpr int64_t kPositionsPerCell = 64;
+
 // Gives each launch as many whole items as fill a slice, or a part of one item that overfills it.
 template <typename Kernel>
 class WindowTask : public Task {
@@ -71,13 +75,26 @@ absl::StatusOr<int64_t> CountChannels(const TensorType& patches, const WindowMap
                  " for this size and these windows");
 }
 
+int64_t PaddedSize(const WindowAxis& axis) {
+  return axis.pad_low + axis.size + std::max<int64_t>(axis.pad_high(), 0);
+}
+
+// How many positions of one channel col2im visits: its cells, and all padding that repeats them.
+double CountPositions(const WindowMap& map) {
+  double positions = 1;
+  for (const WindowAxis& axis : map.axes) {
+    positions *= map.pad_mode == PadMode::kConstant ? axis.size : PaddedSize(axis);
+  }
+  return positions;
+}
+
 absl::Status CheckAdjointLimits(const WindowMap& map) {
   if (map.channels > kLargestOption) {
     return Invalid("patches has ", map.channels, " channels; expected at most ", kLargestOption);
   }
   double terms = 1;
   for (const WindowAxis& axis : map.axes) {
-    const int64_t padded = axis.pad_low + axis.size + std::max<int64_t>(axis.pad_high(), 0);
+    const int64_t padded = PaddedSize(axis);
     if (padded > AdjointAxis::kLongest) {
       return Invalid("size and padding make an axis of ", padded, " cells; expected at most ",
                      AdjointAxis::kLongest);
@@ -85,18 +102,16 @@ absl::Status CheckAdjointLimits(const WindowMap& map) {
     const AdjointAxis adjoint(axis, map.pad_mode);
     terms *= static_cast<double>(adjoint.MostAliases() * adjoint.MostHits());
   }
+  const int64_t most =
+      kFreePositions + kPositionsPerCell * (map.cells() + map.taps() * map.windows());
+  if (CountPositions(map) > static_cast<double>(most)) {
+    return Invalid("padding makes an image of ", CountPositions(map),
+                   " cells, nearly all outside the windows; with this pad_mode expected at most ",
+                   most);
+  }
   if (terms <= kMostTerms) return absl::OkStatus();
   return Invalid("with this padding and pad_mode, one image cell may be the sum of ", terms,
                  " patch cells; expected at most ", kMostTerms);
-}
-
-// How many positions, padding included, col2im visits for each image cell.
-int64_t VisitsPerCell(const WindowMap& map) {
-  int64_t visits = 1;
-  for (const WindowAxis& axis : map.axes) {
-    if (map.pad_mode != PadMode::kConstant) visits += axis.Span(axis.windows) / (axis.size + 1);
-  }
-  return visits;
 }
 
 }  // namespace
@@ -141,12 +156,12 @@ absl::StatusOr<std::unique_ptr<Plan>> PlanCol2im(const TensorType& patches, cons
   shape.insert(options.channels_last ? shape.end() : shape.begin(), map.channels);
   shape.insert(shape.begin(), patches.shape()[0]);
   ASSIGN_OR_RETURN(const TensorType images, TensorType::Make(dtype, shape));
+  const double visited = CountPositions(map) * map.channels * patches.shape()[0];
   return std::make_unique<WindowPlan<Col2imKernel>>(
       Col2imKernel{.map = map, .dtype = dtype},
-      Plan::Summary{
-          .outputs = {images},
-          .key = MakeKey("col2im", dtype) + map.Key(),
-          .work = patches.bytes() + static_cast<double>(images.bytes()) * VisitsPerCell(map)});
+      Plan::Summary{.outputs = {images},
+                    .key = MakeKey("col2im", dtype) + map.Key(),
+                    .work = patches.bytes() + visited * SizeOf(dtype)});
 }
 
 }  // namespace headrace

@@ -128,6 +128,12 @@ TEST(Col2imPlan, NamesWhatIsWrong) {
   EXPECT_THAT(plan(kReal, {1, 1, (1 << 23) + 1}, {1},
                    {.kernel = {1}, .padding = {{1 << 23, 0}}, .pad_mode = PadMode::kWrap}),
               IsInvalid("one image cell may be the sum of"));
+  EXPECT_THAT(plan(kReal, {1, 1, 6003}, {1, 1000},
+                   {.kernel = {1},
+                    .stride = {1, 1'000'000},
+                    .padding = {{1000, 1000}, {1'000'000, 1'000'000}},
+                    .pad_mode = PadMode::kWrap}),
+              IsInvalid("nearly all outside the windows"));
 }
 
 }  // namespace

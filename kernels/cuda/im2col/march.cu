@@ -4,6 +4,8 @@
 // stage that has arrived to its columns, while the next one is copied asynchronously. A sum that
 // later windows will add to waits in shared memory, so along the march nothing is read twice. All
 // index arithmetic is done once, before the first step.
+#include <cuda_pipeline.h>
+
 #include "kernels/cuda/im2col/col2im.h"
 
 namespace headrace::cuda {
@@ -12,16 +14,12 @@ namespace {
 constexpr int kThreads = MarchTiling::kThreads;
 constexpr int kChunkBytes = MarchTiling::kChunkBytes;
 
-// Starts to copy the first `bytes` of a chunk, if there are any. The rest of it is not read. The
-// toolkit's __pipeline_memcpy_async would branch on every length.
-__device__ void CopyChunk(const char* from, char* to, int bytes) {
-  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
-  if (bytes <= 0) return;
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
-               "r"(bytes));
+// Starts to copy a chunk, or copies what there is of it before `end`.
+__device__ void CopyChunk(const char* from, char* to, const char* end) {
+  if (from + kChunkBytes <= end) return __pipeline_memcpy_async(to, from, kChunkBytes);
+#pragma unroll 1
+  while (from < end) *to++ = *from++;
 }
-
-__device__ void AwaitChunks() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 __device__ int PlaceInChunk(const void* address) {
   return reinterpret_cast<uintptr_t>(address) % kChunkBytes;
@@ -50,6 +48,8 @@ class TileFolder {
     const int image = march_.over_images ? 0 : index;
     const int windows = march_.over_images ? batch.images : march_.windows;
     from_ = static_cast<const T*>(batch.from) + image * t_.in_patches.image + from;
+    from_end_ =
+        static_cast<const char*>(batch.from) + batch.images * t_.in_patches.image * sizeof(T);
     to_ = static_cast<T*>(batch.to) + image * t_.in_images.image + to;
     chain_end_ = march_.chains.Divide(windows - 1 - chain_) + 1;
     own_begin_ = segment * march_.segment;
@@ -63,7 +63,7 @@ class TileFolder {
     if (begin_ < end_) Load(begin_);
     FillColumns();
     for (int step = begin_; step < end_; ++step) {
-      AwaitChunks();
+      __pipeline_wait_prior(0);
       __syncthreads();
       if (step + 1 < end_) Load(step + 1);
       Add(step);
@@ -126,8 +126,9 @@ class TileFolder {
       const Transfer run = runs()[index];
       const auto* const from = reinterpret_cast<const char*>(patches + run.source);
       const int at = chunk * kChunkBytes - PlaceInChunk(from);
-      CopyChunk(from + at, to + run.shared + at, min(t_.run_bytes - at, kChunkBytes));
+      if (at < t_.run_bytes) CopyChunk(from + at, to + run.shared + at, from_end_);
     }
+    __pipeline_commit();
   }
 
   // `first` has the column's first hit for each tap.
@@ -197,6 +198,7 @@ class TileFolder {
   const MarchTiling::March& march_;
   char* const shared_;
   const T* from_;  // At the tile's first channel and first windows across, and window 0 along.
+  const char* from_end_;  // Of all the patches.
   T* to_;
   int cell_[2];
   int window_[2];
