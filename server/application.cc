@@ -84,6 +84,7 @@ absl::Status Serve(const Flags& flags, const std::vector<Device*>& devices, Budg
                                Log(LogLevel::kError, absl::StrCat("device ", device.name(),
                                                                   " is lost: ", status.message()));
                              }};
+  residency.transfers().device_lost = events.device_lost;
   ASSIGN_OR_RETURN(
       const auto scheduler,
       Scheduler::Start(residency, {{.events = events}, absl::Seconds(flags.time_limit_seconds)}));

@@ -1,6 +1,7 @@
 #include "server/ops/compute.h"
 
 #include "server/ops/operations.h"
+#include "server/ops/refusals.h"
 
 namespace headrace {
 namespace {
@@ -130,7 +131,7 @@ absl::Status Submit(Services& services, const std::shared_ptr<Call>& call,
   const std::weak_ptr<Job> job = services.scheduler.Submit(
       std::move(program), [&services, call, ids = builder.TakeIds(),
                            encode = std::move(encode)](absl::StatusOr<Program*> finished) {
-        if (!finished.ok()) return call->Finish(finished.status());
+        if (!finished.ok()) return call->Finish(WithHintIfBusy(services, finished.status()));
         Reply(services, *call, **finished, ids, encode);
       });
   call->OnCancel([job](const absl::Status& why) {

@@ -1,5 +1,6 @@
 #include "server/ops/upload.h"
 
+#include "server/ops/refusals.h"
 #include "server/ops/step_inputs.h"
 #include "server/ops/storage.h"
 #include "server/store/incoming_tensor.h"
@@ -19,7 +20,7 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
       if (status.ok()) return;
       if (self->tensor_ != nullptr) self->services_.incoming.Abandon(self->tensor_);
       self->tensor_.reset();
-      self->call_->Finish(status);
+      self->call_->Finish(WithHintIfBusy(self->services_, status));
     });
   }
 

@@ -30,7 +30,9 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) override {
     on_read_ = std::move(next);
-    AwaitClient(0);
+    // An upload has to average 100 kB/s, so that a trickle cannot hold memory for ever.
+    const absl::Time paid_until = arrival_ + absl::Microseconds(10 * bytes_read_);
+    client_due_ = absl::ToUnixNanos(std::min(absl::Now(), paid_until));
     stream_.Read(&incoming_, read_.Arm(*this));
   }
 
@@ -113,6 +115,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   void OnRead(bool ok) {
     client_due_ = kNever;
+    if (ok) bytes_read_ += incoming_.Length();
     std::exchange(on_read_, nullptr)(ok ? std::optional(wire::TakeCord(incoming_)) : std::nullopt);
   }
 
@@ -165,6 +168,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   grpc::ByteBuffer incoming_;
   Caller caller_ = {};
   absl::Time arrival_;
+  size_t bytes_read_ = 0;
   bool arrived_alone_ = false;
   std::optional<CallList::Place> place_;
   std::atomic<int64_t> client_due_ = kNever;  // In Unix nanoseconds.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
+
 namespace headrace {
 
 using Role = Slot::Role;
@@ -9,11 +11,20 @@ using Role = Slot::Role;
 // Host memory that a step takes whatever its size: its plan, its messages, its place in a queue.
 constexpr int64_t kStepOverheadBytes = 4 << 10;
 
+namespace {
+
+// A large output holds whole blocks of staging memory until it is sent.
+int64_t FetchedBytes(const Device& device, int64_t bytes) {
+  const bool staged = bytes > Stream::kPackedBytes && !device.description().shares_host_memory;
+  return staged ? RoundUp(bytes, BlockPool::kBlockBytes) : bytes;
+}
+
+}  // namespace
+
 Job::Job(Program program, Residency& residency, absl::Time deadline)
     : program_(std::move(program)),
       residency_(residency),
       deadline_(deadline),
-      unprepared_(program_.steps.size()),
       dependents_(program_.steps.size()),
       buffers_(program_.slots.size()),
       uses_left_(program_.slots.size()),
@@ -30,7 +41,8 @@ Job::Job(Program program, Residency& residency, absl::Time deadline)
   }
   host_bytes_ = std::ssize(program_.steps) * kStepOverheadBytes;
   for (const Slot& slot : program_.slots) {
-    if (slot.role == Role::kInline || slot.role == Role::kFetched) host_bytes_ += slot.bytes;
+    if (slot.role == Role::kInline) host_bytes_ += slot.bytes;
+    if (slot.role == Role::kFetched) host_bytes_ += FetchedBytes(*program_.device, slot.bytes);
   }
   device_bytes_ = PlanMemory();
 }
@@ -46,10 +58,16 @@ double Job::memory_share() const {
 
 absl::Status Job::ReserveHostMemory() {
   Budget& host = residency_.host();
-  if (&host == &program_.device->memory() && memory_share() > 1) {
-    return host.Reserve(host_bytes_ + device_bytes_)
-        .status();  // Refuses, and names the whole need.
+  Budget& device = program_.device->memory();
+  int64_t need = device_bytes_ + (&host == &device ? host_bytes_ : 0);
+  absl::flat_hash_set<const Storage*> counted;
+  for (const Slot& slot : program_.slots) {
+    if (slot.role == Role::kStored && counted.insert(slot.value->storage().get()).second) {
+      need += StoredBytes(slot.bytes);
+    }
   }
+  // What can never fit is refused before anything moves for it, and told its whole need.
+  if (need > device.limit_bytes()) return device.Reserve(need).status();
   ASSIGN_OR_RETURN(program_.host_room, host.Reserve(host_bytes_));
   return absl::OkStatus();
 }
@@ -61,7 +79,10 @@ int64_t Job::PlanMemory() {
   int64_t live = 0;
   int64_t peak = 0;
   for (int step = 0; step < std::ssize(program_.steps); ++step) {
-    int64_t taken = program_.steps[step].plan->summary().workspace_bytes;
+    // More than this fits nowhere, and stopping at it keeps the sums from overflowing.
+    constexpr uint64_t kVastBytes = uint64_t{1} << 48;
+    const int64_t workspace = program_.steps[step].plan->summary().workspace_bytes;
+    auto taken = static_cast<int64_t>(std::min<uint64_t>(workspace, kVastBytes));
     int64_t released = taken;
     for (const int input : program_.steps[step].inputs) {
       const Slot& slot = program_.slots[input];
@@ -76,6 +97,7 @@ int64_t Job::PlanMemory() {
         released += StoredBytes(slot.bytes);
       }
     }
+    if (std::cmp_greater(live + taken, kVastBytes)) return live + taken;
     total += taken;
     peak = std::max(peak, live + taken);
     live += taken - released;
@@ -123,21 +145,30 @@ absl::Status Job::ReserveDeviceMemory(bool may_move) {
 
 void Job::Prepare(const std::shared_ptr<Job>& job, Ready ready) {
   job->ready_ = std::move(ready);
-  for (int step = 0; step < std::ssize(job->program_.steps); ++step) {
+  PrepareFrom(job, 0);
+}
+
+// One plan at a time, so that a long program holds one place among the waiting compiles. Of the
+// call to a plan and its answer, whichever ends second goes on to the next.
+void Job::PrepareFrom(const std::shared_ptr<Job>& job, int step) {
+  for (; step < std::ssize(job->program_.steps) && !job->stopped(); ++step) {
+    job->half_prepared_ = false;
     Plan& plan = *job->program_.steps[step].plan;
     plan.Prepare(*job->program_.device, [job, step](const absl::Status& status) {
       if (!status.ok()) job->FailStep(step, status);
-      if (--job->unprepared_ > 0 || job->stopped()) return;
-      StepList first;
-      {
-        const absl::MutexLock lock(&job->mutex_);
-        for (int i = 0; i < std::ssize(job->waiting_for_); ++i) {
-          if (job->waiting_for_[i] == 0) first.push_back(i);
-        }
-      }
-      job->ready_(job, first);
+      if (job->half_prepared_.exchange(true)) PrepareFrom(job, step + 1);
     });
+    if (!job->half_prepared_.exchange(true)) return;
   }
+  if (job->stopped()) return;
+  StepList first;
+  {
+    const absl::MutexLock lock(&job->mutex_);
+    for (int i = 0; i < std::ssize(job->waiting_for_); ++i) {
+      if (job->waiting_for_[i] == 0) first.push_back(i);
+    }
+  }
+  job->ready_(job, first);
 }
 
 absl::Status Job::Bind(int step, Stream& stream, Item& item) {

@@ -65,13 +65,15 @@ class Job {
   // The most device memory in use at once. Chains the steps, if that makes it much less.
   int64_t PlanMemory();
 
+  static void PrepareFrom(const std::shared_ptr<Job>& job, int step);
+
   Program program_;
   Residency& residency_;
   Ready ready_;
   const absl::Time deadline_;
   Done done_;
   std::atomic<bool> stopped_ = false;
-  std::atomic<size_t> unprepared_;
+  std::atomic<bool> half_prepared_ = false;
   std::vector<StepList> dependents_;
   int64_t host_bytes_ = 0;
   int64_t device_bytes_ = 0;

@@ -33,13 +33,6 @@ size_t Scheduler::Place(const Program& program) const {
   return best;
 }
 
-void Scheduler::Refuse(Job& job, const absl::Status& status) const {
-  // Memory that other calls hold comes back by itself. What is stored does not.
-  const bool passing =
-      absl::IsResourceExhausted(status) && running() > 1 && job.memory_share() <= 1;
-  job.Fail(passing ? WithRetryHint(status) : status);
-}
-
 std::weak_ptr<Job> Scheduler::Submit(Program program, Job::Done done) {
   const size_t place = Place(program);
   const uint64_t caller = program.caller;
@@ -59,7 +52,7 @@ std::weak_ptr<Job> Scheduler::Submit(Program program, Job::Done done) {
     done(std::move(result));
   });
   if (const absl::Status reserved = job->ReserveHostMemory(); !reserved.ok()) {
-    Refuse(*job, reserved);
+    job->Fail(reserved);
     return {};
   }
 
@@ -76,7 +69,7 @@ std::weak_ptr<Job> Scheduler::Submit(Program program, Job::Done done) {
     mover_.Schedule([this, job, start = std::move(start)] {
       if (job->stopped()) return;
       const absl::Status reserved = job->ReserveDeviceMemory(/*may_move=*/true);
-      reserved.ok() ? start() : Refuse(*job, reserved);
+      reserved.ok() ? start() : job->Fail(reserved);
     });
   }
   return job;

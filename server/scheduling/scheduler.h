@@ -42,9 +42,6 @@ class Scheduler {
   // The device that holds most of the program's stored bytes, or else the least loaded.
   size_t Place(const Program& program) const;
 
-  // Fails a job for want of memory.
-  void Refuse(Job& job, const absl::Status& status) const;
-
   Residency& residency_;
   const absl::Duration time_limit_;
 

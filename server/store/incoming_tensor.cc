@@ -98,6 +98,11 @@ void IncomingTensors::Forget(const IncomingTensor& tensor) {
   if (found != by_name_.end() && found->second.get() == &tensor) by_name_.erase(found);
 }
 
+bool IncomingTensors::empty() const {
+  const absl::MutexLock lock(&mutex_);
+  return by_name_.empty();
+}
+
 void IncomingTensors::ExpireIdleSince(absl::Time time) {
   const absl::MutexLock lock(&mutex_);
   absl::erase_if(by_name_, [&](const auto& entry) {

@@ -62,6 +62,8 @@ class IncomingTensors {
   // Lets no further part join. The memory goes with the last stream that holds it.
   void Abandon(const std::shared_ptr<IncomingTensor>& tensor);
 
+  bool empty() const;
+
   // Abandons the tensors that no stream has held since `time`.
   void ExpireIdleSince(absl::Time time);
 
@@ -69,7 +71,7 @@ class IncomingTensors {
   void Forget(const IncomingTensor& tensor) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Residency& residency_;
-  absl::Mutex mutex_;
+  mutable absl::Mutex mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<IncomingTensor>> by_name_
       ABSL_GUARDED_BY(mutex_);
 };

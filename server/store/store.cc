@@ -43,6 +43,7 @@ absl::AnyInvocable<void()> Store::Put(absl::string_view owner, absl::string_view
   {
     const absl::MutexLock lock(&mutex_);
     std::swap(entries_[name], entry);
+    last_change_ = now_();
   }
   return [this, name = std::move(name), put = std::move(put)] {
     const std::shared_ptr<const Stored> own = put.lock();  // Released after the lock.
@@ -82,6 +83,7 @@ bool Store::Free(absl::string_view owner, absl::string_view id) {
   decltype(entries_)::node_type freed;  // Released after the lock.
   const absl::MutexLock lock(&mutex_);
   freed = entries_.extract({std::string(owner), std::string(id)});
+  if (!freed.empty()) last_change_ = now_();
   return !freed.empty();
 }
 
@@ -94,6 +96,11 @@ void Store::Expire() {
     expired.push_back(entry.second.stored);
     return true;
   });
+}
+
+absl::Time Store::last_change() const {
+  const absl::MutexLock lock(&mutex_);
+  return last_change_;
 }
 
 Store::Usage Store::usage() const {

@@ -53,6 +53,9 @@ class Store {
   // Drops what has outlived its lease.
   void Expire();
 
+  // When an id was last made or freed.
+  absl::Time last_change() const;
+
   struct Usage {
     int64_t ids = 0;
     int64_t bytes = 0;
@@ -70,6 +73,7 @@ class Store {
   const std::string prefix_;  // Tells this process's ids from any other's.
 
   mutable absl::Mutex mutex_;
+  absl::Time last_change_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
   absl::flat_hash_map<std::pair<std::string, std::string>, Entry> entries_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -16,6 +16,7 @@ absl::Status Transfers::WithStream(Device& device, absl::FunctionRef<absl::Statu
   }
   absl::Status status = use(*stream);
   status.Update(stream->Wait());
+  if (absl::IsUnavailable(status)) device_lost(device, status);
   const absl::MutexLock lock(&mutex_);
   idle_[&device].push_back(std::move(stream));
   return status;

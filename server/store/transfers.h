@@ -1,6 +1,7 @@
 // Copies between host and device that belong to no step.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -14,6 +15,9 @@ namespace headrace {
 // have been callers at once. Thread-safe.
 class Transfers {
  public:
+  // Set before the first transfer. Must not block.
+  std::function<void(const Device&, const absl::Status&)> device_lost = [](auto&, auto&) {};
+
   // Device memory that holds `room` for as long as it lives.
   absl::StatusOr<Buffer> Allocate(Device& device, int64_t bytes, Reservation room);
 

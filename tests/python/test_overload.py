@@ -59,12 +59,42 @@ def test_callers_that_together_need_too_much_memory_are_all_served_in_the_end(st
             np.testing.assert_array_equal(y, x + i)
 
 
+def test_uploads_that_find_memory_full_wait_their_turn(start_server):
+    gpu = start_server("--host-memory", "64MiB", "--device-memory", "64MiB").connect()
+    x = np.arange(1 << 20)
+
+    def round_trip(_):
+        with gpu.put(np.tile(x, 5)) as stored:
+            return (stored.numpy().reshape(5, -1) == x).all()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(round_trip, range(8)))
+
+
+def test_what_can_never_fit_is_told_so_and_leaves_the_budget_as_it_was(start_server):
+    server = start_server("--device-memory", "3MiB")
+    gpu = server.connect()
+    with gpu.put(np.zeros(1 << 18)) as a, gpu.put(np.zeros(1 << 18)) as b:  # noqa: SIM117
+        with pytest.raises(headrace.Error, match="a retry cannot help"):
+            gpu.gather("a[0] + b[0]", {"a": a, "b": b})
+
+    def vast_run():
+        with gpu.batch() as batch:
+            x = batch.im2col(np.ones((1, 1, 1, 1)), 1, padding=((0, 2**22 - 1),) * 2)
+            for _ in range(2000):
+                batch.solve(headrace.Grid((1, 1)), x.reshape(-1, 1, 1), method="bicgstab")
+
+    with pytest.raises(headrace.Error, match="limit"):
+        vast_run()
+    wait_until(lambda: memory_is_free(server))
+
+
 def test_a_tiny_request_for_huge_work_ends(start_server):
     gpu = start_server("--time-limit-seconds", "0.2").connect()
     with pytest.raises(headrace.Error, match="time limit"):
         gpu.solve(headrace.Grid((64, 64)), 1.0, sweeps=10**18)
     with pytest.raises(headrace.Error, match="a retry cannot help"):
-        gpu.solve(headrace.Grid((10**6, 10**6)), 1.0, keep=True)
+        gpu.solve(headrace.Grid((40_000, 40_000)), 1.0, keep=True)
     line = np.zeros(10**4, np.uint8)
     cube = {"a": line, "b": line.reshape(-1, 1), "c": line.reshape(-1, 1, 1)}
     with pytest.raises(headrace.Error, match="limit"):
@@ -82,7 +112,10 @@ def test_a_stalled_upload_and_a_stopped_reader_are_dropped(start_server):
     def stalling():
         header = {"dtype": tensor_pb2.DTYPE_UINT8, "shape": [1 << 20]}
         yield service_pb2.UploadRequest(header=header, data=b"start")
-        released.wait(60)
+        for _ in range(600):  # A trickle is a stall too.
+            if released.wait(0.05):
+                return
+            yield service_pb2.UploadRequest(data=b".")
 
     upload = server.raw("Upload", "stream_unary").future(stalling())
 

@@ -110,6 +110,12 @@ TEST_F(FaultTest, ALostDeviceFailsEveryWaitingCallAndEndsTheServer) {
   EXPECT_THAT(ended_.get(), FailsWith(absl::StatusCode::kUnavailable, "losing a device"));
 }
 
+TEST_F(FaultTest, ADeviceLostDuringAnUploadEndsTheServer) {
+  device_.FailWaits(absl::UnavailableError("fell off the bus"));
+  EXPECT_THAT(gpu_->Put(Array::Of<float>({1})), FailsWith(absl::StatusCode::kUnavailable, ""));
+  EXPECT_THAT(ended_.get(), FailsWith(absl::StatusCode::kUnavailable, "losing a device"));
+}
+
 TEST_F(FaultTest, AThousandCancellationsLeaveNothingBehind) {
   std::vector<std::jthread> callers(20);
   for (std::jthread& caller : callers) {

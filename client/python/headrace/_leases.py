@@ -6,7 +6,6 @@ import queue
 import threading
 import time
 
-from headrace._errors import Error
 from headrace._transport import Deadline, Transport
 from headrace.v1.service_pb2 import Ids
 
@@ -71,8 +70,9 @@ class Leases:
         self.transport.close()
 
     def _send(self, method: str, ids: list[str]) -> None:
-        # A lost renewal is followed by the next, and what is not freed expires.
-        with contextlib.suppress(Error):
+        # A lost renewal is followed by the next, and what is not freed expires. The caller's
+        # own `headers` may raise anything, which must not end the thread.
+        with contextlib.suppress(Exception):
             for at in range(0, len(ids), _IDS_PER_CALL):
                 request = Ids(ids=ids[at : at + _IDS_PER_CALL])
                 self.transport.call(method, request, Deadline(_CALL_SECONDS))

@@ -25,9 +25,10 @@ spec:
     metadata:
       labels: {{- include "headrace.labels" . | nindent 8 }}
     spec:
-      {{- with .Values.server }}
+      {{- $env := mergeOverwrite (include "headrace.env" . | fromYaml) .Values.server.env }}
+      {{- with $env }}
       # The longest drain: the delay, accepted calls, the grace, and downloads that began in it.
-      terminationGracePeriodSeconds: {{ add .drainDelaySeconds .timeLimitSeconds .drainGraceSeconds .timeLimitSeconds 5 }}
+      terminationGracePeriodSeconds: {{ add .HEADRACE_DRAIN_DELAY_SECONDS .HEADRACE_TIME_LIMIT_SECONDS .HEADRACE_DRAIN_GRACE_SECONDS .HEADRACE_TIME_LIMIT_SECONDS 5 }}
       {{- end }}
       automountServiceAccountToken: false
       enableServiceLinks: false # They would be HEADRACE_* variables.
@@ -54,7 +55,7 @@ spec:
         - name: headrace
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           env:
-            {{- range $name, $value := mergeOverwrite (include "headrace.env" . | fromYaml) .Values.server.env }}
+            {{- range $name, $value := $env }}
             - { name: {{ $name }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }} }
             {{- end }}
           ports:
