@@ -12,7 +12,7 @@ namespace headrace {
 
 // Where one system's solve stands. Starts as zeros.
 struct SystemState {
-  enum class Fault : uint8_t { kNone, kNonFiniteB, kNonFiniteX0, kIncompatible };
+  enum class Fault : uint8_t { kNone, kNonFiniteB, kNonFiniteX0, kIncompatible, kOverflow };
 
   double scale;          // The power of two that b and x0 were multiplied by.
   double b_norm;         // |b|
@@ -90,7 +90,7 @@ struct StoppingRule {
 
   // Judges the true residual.
   HR_PORTABLE void Judge(SystemState& state, const ResidualSums& sums) const {
-    Measure(state, sums[0], sums[1]);
+    const double scaled = Measure(state, sums[0], sums[1]);
     const double floor = DBL_EPSILON * sqrt(sums[2]) / state.b_norm;
     const double tolerance = Tolerance(state, floor);
     const bool first = state.verdicts++ == 0;
@@ -105,7 +105,7 @@ struct StoppingRule {
                                     : state.fruitless_verdicts > patience + state.verdicts / 10 &&
                                           state.error < kNearFloor * floor;
 
-    if (HasDiverged(state)) {
+    if (HasDiverged(state, scaled)) {
       state.outcome = Outcome::kDiverged;
     } else if (state.error <= tolerance) {
       state.outcome = Outcome::kConverged;
@@ -125,21 +125,25 @@ struct StoppingRule {
   // Judges a residual that came by recurrence, which can end nothing but can pause the system.
   HR_PORTABLE void JudgeEstimate(SystemState& state, double squares, double scaled_squares,
                                  bool broke_down) const {
-    Measure(state, squares, scaled_squares);
+    const double scaled = Measure(state, squares, scaled_squares);
     state.fresh = false;
-    state.paused = broke_down || state.error <= state.aim || HasDiverged(state) ||
+    state.paused = broke_down || state.error <= state.aim || HasDiverged(state, scaled) ||
                    state.iterations >= max_iterations;
   }
 
  private:
-  HR_PORTABLE static void Measure(SystemState& state, double squares, double scaled_squares) {
+  // Returns |r / diagonal| / |b / diagonal|.
+  HR_PORTABLE static double Measure(SystemState& state, double squares, double scaled_squares) {
     state.residual = sqrt(squares + state.null_norm * state.null_norm) / state.b_norm;
-    state.error = fmax(state.residual, sqrt(scaled_squares) / state.scaled_b_norm);
+    const double scaled = sqrt(scaled_squares) / state.scaled_b_norm;
+    state.error = fmax(state.residual, scaled);
+    return scaled;
   }
 
-  HR_PORTABLE static bool HasDiverged(const SystemState& state) {
+  // Rows of very different sizes can make either measure alone leap.
+  HR_PORTABLE static bool HasDiverged(const SystemState& state, double scaled) {
     return !(state.residual <= DBL_MAX) ||
-           state.error > kDivergentGrowth * fmax(state.first_error, 1.0);
+           fmin(state.residual, scaled) > kDivergentGrowth * fmax(state.first_error, 1.0);
   }
 };
 

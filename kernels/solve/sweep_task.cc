@@ -54,14 +54,7 @@ class SweepTask : public Task {
                                  x0_as_given ? nullptr : x_.data()));
     RETURN_IF_ERROR(batch_->AddBoundaryTerms(stream, dtype, b_.data(), x_.data()));
     batch_->Inspect(stream, dtype, b_.data(), iterate_);
-    stream.Download(batch_->states(), [this, items](const absl::Cord& bytes) {
-      std::vector<SystemState> states(batch_->systems().count);
-      Stream::CopyCord(bytes, reinterpret_cast<std::byte*>(states.data()));
-      for (size_t i = 0; i < items.size(); ++i) {
-        items[i].status = FaultStatus(batch_->OfItem<SystemState>(states, i));
-        items[i].done |= !items[i].status.ok();
-      }
-    });
+    batch_->FailFaultyItems(stream);
     return absl::OkStatus();
   }
 

@@ -114,7 +114,7 @@ void SystemBatch::Inspect(Stream& stream, DType dtype, const void* b, const void
 absl::Status SystemBatch::Store(Stream& stream, DType dtype, const void* x, bool scaled,
                                 const std::function<bool(size_t)>& wanted) const {
   ASSIGN_OR_RETURN(const SystemSources sources, UploadSources(stream, wanted));
-  const SystemState* states = scaled ? systems().states : nullptr;
+  SystemState* states = scaled ? systems().states : nullptr;
   if (dtype == DType::kFloat32) {
     stream.Launch(StoreSystems<float, float>{extent(), sources, a_->order(), states,
                                              static_cast<const float*>(x)});
@@ -135,6 +135,17 @@ absl::Status SystemBatch::RestoreHeldCells(Stream& stream,
   return absl::OkStatus();
 }
 
+void SystemBatch::FailFaultyItems(Stream& stream) const {
+  stream.Download(states_, [this](const absl::Cord& bytes) {
+    std::vector<SystemState> states(count_);
+    Stream::CopyCord(bytes, reinterpret_cast<std::byte*>(states.data()));
+    for (size_t i = 0; i < items_.size(); ++i) {
+      items_[i].status.Update(FaultStatus(OfItem<SystemState>(states, i)));
+      items_[i].done |= !items_[i].status.ok();
+    }
+  });
+}
+
 absl::Status FaultStatus(std::span<const SystemState> states) {
   const auto faulty = std::ranges::find_if(
       states, [](const SystemState& state) { return state.fault != SystemState::Fault::kNone; });
@@ -145,6 +156,9 @@ absl::Status FaultStatus(std::span<const SystemState> states) {
         "no solution: nothing anchors the region, so b must sum to 0 over it, but its mean leaves "
         "a relative residual of %.3g; correct b, or set project to remove the mean",
         faulty->residual));
+  } else if (faulty->fault == SystemState::Fault::kOverflow) {
+    status = absl::FailedPreconditionError(
+        "no solution: x is too large for b's dtype; scale b down, or make it float64");
   } else {
     status =
         Invalid(faulty->fault == SystemState::Fault::kNonFiniteB ? "b or a boundary value" : "x0",

@@ -54,6 +54,9 @@ class SystemBatch {
   // Whether the only item's inputs and output can serve as the vectors.
   bool WorksInPlace() const { return items_.size() == 1 && a_->order() == nullptr; }
 
+  // Has the next Wait end each item that has a faulty system by then.
+  void FailFaultyItems(Stream& stream) const;
+
   // The part of `all` that belongs to item number `item`.
   template <typename T>
   std::span<const T> OfItem(std::span<const T> all, size_t item) const {

@@ -195,6 +195,7 @@ class ToleranceTask : public Task {
     }
     RETURN_IF_ERROR(
         batch_->Store(stream, DType::kFloat64, solution.data(), /*scaled=*/true, wanted));
+    batch_->FailFaultyItems(stream);
     return batch_->RestoreHeldCells(stream, wanted);
   }
 

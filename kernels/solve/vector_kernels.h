@@ -27,21 +27,27 @@ struct LoadSystems {
   }
 };
 
-// Copies the iterates, less their scaling, to the items' outputs.
+// Copies the iterates, less their scaling, to the items' outputs. Finds the solutions that do not
+// fit a To.
 template <typename From, typename To>
 struct StoreSystems {
   Extent extent;
   SystemSources sources;
   const int32_t* order;
-  const SystemState* states;  // Null if nothing was scaled.
+  SystemState* states;  // Null if nothing was scaled.
   const From* x;
 
   HR_PORTABLE bool Skips(int64_t system) const { return sources.Of(system).x == nullptr; }
   HR_PORTABLE void operator()(Cell cell) const {
     To* const to = static_cast<To*>(sources.Of(cell.system).x);
     const int64_t i = order == nullptr ? cell.x : order[cell.x];
-    to[sources.WithinItem(cell.system) * extent.columns + i] = static_cast<To>(
+    const auto value = static_cast<To>(
         states == nullptr ? x[cell.flat] : x[cell.flat] / states[cell.system].scale);
+    to[sources.WithinItem(cell.system) * extent.columns + i] = value;
+    if (states != nullptr && !(fabs(value) <= DBL_MAX) &&
+        states[cell.system].outcome == Outcome::kConverged) {
+      states[cell.system].fault = SystemState::Fault::kOverflow;
+    }
   }
 };
 

@@ -208,3 +208,16 @@ def test_bad_arguments_are_named(gpu, options, cause):
     code, message = refusal(lambda: gpu.solve(laplacian(2), **options))
     assert code == INVALID
     assert cause in message
+
+
+def test_a_solution_too_large_for_its_dtype_is_no_success(gpu):
+    for scale, b in ((1e-10, np.full(2, 1e30, np.float32)), (1e-100, np.full(2, 1e300))):
+        with pytest.raises(headrace.Error, match="too large for b's dtype"):
+            gpu.solve(sp.identity(2) * scale, b)
+
+
+def test_rows_of_very_different_sizes_are_not_taken_for_divergence(gpu):
+    chain = sp.diags([-1e11, 2e11, -1e11], [-1, 0, 1], (20, 20)).tolil()
+    chain[0, :2] = [1, 0]
+    x = gpu.solve(chain, np.eye(20)[0], rtol=1e-2).x
+    np.testing.assert_allclose(x, np.arange(20, 0, -1) / 20, atol=1e-6)
