@@ -6,10 +6,11 @@
 
 #include "kernels/backend/profiler.h"
 #include "kernels/cuda/kernels.h"
-#include "kernels/cuda/memory_pool.h"
 
 namespace headrace::cuda {
 namespace {
+
+using PoolOwner = Owner<cudaMemPool_t, cudaMemPoolDestroy>;
 
 absl::StatusOr<StreamOwner> CreateStream(int ordinal, Priority priority) {
   int lowest = 0;
@@ -22,6 +23,42 @@ absl::StatusOr<StreamOwner> CreateStream(int ordinal, Priority priority) {
   return StreamOwner(stream);
 }
 
+// The stream-ordered allocator, told to keep its memory between calls.
+class MemoryPool {
+ public:
+  static absl::StatusOr<std::shared_ptr<MemoryPool>> Create(int ordinal) {
+    auto pool = std::make_shared<MemoryPool>();
+    cudaMemPoolProps properties = {};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, ordinal};
+    cudaMemPool_t handle = nullptr;
+    RETURN_IF_ERROR(ToStatus(cudaMemPoolCreate(&handle, &properties)));
+    pool->handle_.reset(handle);
+    uint64_t keep_all = UINT64_MAX;
+    RETURN_IF_ERROR(
+        ToStatus(cudaMemPoolSetAttribute(handle, cudaMemPoolAttrReleaseThreshold, &keep_all)));
+    ASSIGN_OR_RETURN(pool->idle_stream_, CreateStream(ordinal, Priority::kLow));
+    return pool;
+  }
+
+  // A buffer is dropped only after its work is over, so it is freed on a stream that has none, and
+  // any other stream can have its memory at once.
+  static absl::StatusOr<Buffer> Allocate(std::shared_ptr<MemoryPool> pool, cudaStream_t stream,
+                                         int64_t bytes) {
+    void* data = nullptr;
+    RETURN_IF_ERROR(ToStatus(
+        cudaMallocFromPoolAsync(&data, std::max<int64_t>(bytes, 1), pool->handle_.get(), stream)));
+    const auto free = [pool = std::move(pool)](std::byte* freed) {
+      cudaFreeAsync(freed, pool->idle_stream_.get());
+    };
+    return Buffer({static_cast<std::byte*>(data), free}, bytes);
+  }
+
+ private:
+  PoolOwner handle_;
+  StreamOwner idle_stream_;
+};
+
 class PooledStream : public CudaStream {
  public:
   PooledStream(Device& device, const Gpu& gpu, StreamOwner handle, std::shared_ptr<MemoryPool> pool)
@@ -29,7 +66,7 @@ class PooledStream : public CudaStream {
 
  private:
   absl::StatusOr<Buffer> EnqueueAllocation(int64_t bytes) override {
-    return pool_->Allocate(handle(), bytes);
+    return MemoryPool::Allocate(pool_, handle(), bytes);
   }
   absl::Status EnqueueCopy(const void* from, void* to, int64_t bytes) override {
     return ToStatus(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, handle()));
@@ -129,14 +166,12 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int ordinal, std::optional<in
     return Invalid(FormatBytes(*memory_bytes), " of memory were asked for, but ",
                    FormatBytes(static_cast<int64_t>(free_bytes)), " are free for it");
   }
-  const int64_t limit = memory_bytes.value_or(free_bytes / 10 * 9);
-  ASSIGN_OR_RETURN(StreamOwner idle, CreateStream(ordinal, Priority::kLow));
-  ASSIGN_OR_RETURN(auto pool, MemoryPool::Create(ordinal, std::move(idle), limit / 16));
+  ASSIGN_OR_RETURN(std::shared_ptr<MemoryPool> pool, MemoryPool::Create(ordinal));
   auto device = std::make_unique<CudaDevice>(
       Device::Description{.name = absl::StrCat("cuda:", ordinal, share.suffix),
                           .model = properties.name,
                           .slice_work = int64_t{gpu.multiprocessors} * (80 << 20)},
-      limit, gpu, std::move(pool));
+      memory_bytes.value_or(free_bytes / 10 * 9), gpu, std::move(pool));
   RETURN_IF_ERROR(device->staging().Take().status());  // Pins the first slab now.
   return device;
 }
