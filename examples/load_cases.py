@@ -1,4 +1,4 @@
-"""One sparse system and many right-hand sides: a network of resistors, fed at 32 different nodes."""
+"""One sparse system and many right-hand sides: a network of resistors, fed at 32 nodes."""
 
 import numpy as np
 import scipy.sparse

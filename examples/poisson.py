@@ -1,4 +1,4 @@
-"""Solves ∇²u = f with unequal spacings and clamp-to-edge walls: by red-black sweeps, then `auto`."""
+"""Solves ∇²u = f with unequal spacings and clamp-to-edge walls, by red-black sweeps and `auto`."""
 
 import numpy as np
 from common import connect, show

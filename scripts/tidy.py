@@ -16,6 +16,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PASSED = Path.home() / ".cache" / "headrace" / "tidy"
 
+# libstdc++ 12's stable_sort calls a function that it has itself deprecated.
+TIDY = ("clang-tidy-19", "--quiet", "--extra-arg=-Wno-deprecated-declarations")
+
 
 def fingerprint(command: str) -> str:
     words = command.split()
@@ -35,7 +38,7 @@ def passes(entry: dict[str, str]) -> bool:
     if stamp.exists():
         return True
     run = subprocess.run(
-        ["clang-tidy-19", "--quiet", "-p", BUILD, entry["file"]],
+        [*TIDY, "-p", BUILD, entry["file"]],
         capture_output=True,
         text=True,
         check=False,

@@ -19,7 +19,8 @@ class RecipeCache {
     if (const auto found = recipes_.find(key_); found != recipes_.end()) return found->second;
     ASSIGN_OR_RETURN(std::shared_ptr<const Recipe> recipe, MakeRecipe(request));
     const size_t bytes = BytesOf(*recipe) + key_.size();
-    if ((bytes_ += bytes) > kMaxBytes) {
+    bytes_ += bytes;
+    if (bytes_ > kMaxBytes) {
       recipes_.clear();
       bytes_ = bytes;
     }

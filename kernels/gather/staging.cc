@@ -94,6 +94,7 @@ class StageBuilder {
   // For each instruction, whether it depends on what an earlier one loaded.
   static std::vector<bool> DependsOnData(const Stage& stage) {
     std::vector<bool> depends;
+    depends.reserve(stage.code.size());
     for (const Instruction& instruction : stage.code) {
       depends.push_back(std::ranges::any_of(instruction.inputs(), [&](int operand) {
         return depends[operand] || stage.code[operand].kind == Kind::kLoad;

@@ -186,6 +186,7 @@ class Translator {
   absl::StatusOr<Operand> LookUp(absl::string_view name) const {
     if (const auto found = names_.find(name); found != names_.end()) return found->second;
     std::vector<absl::string_view> known;
+    known.reserve(names_.size());
     for (const auto& entry : names_) known.push_back(entry.first);
     return Invalid("unknown name ", Quoted(name),
                    Suggestion(name, known, "; pass it as an argument"));

@@ -80,7 +80,8 @@ absl::StatusOr<WallValues> WallValuesOf(const SolveArguments& arguments) {
 // Only a stored operator, or one made of constants, is known to equal another call's.
 std::string KeyWith(const OperatorRef& a, const std::string& key) {
   const std::string& constants = a.plan->summary().key;
-  if (a.cache != nullptr) return MakeKey(key + "stored", a.cache.get());
+  if (a.cache != nullptr)
+    return MakeKey(key + "stored", reinterpret_cast<uintptr_t>(a.cache.get()));
   return constants.empty() ? "" : key + constants;
 }
 

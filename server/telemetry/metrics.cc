@@ -38,7 +38,7 @@ std::optional<Refusal> RefusalIn(const absl::Status& status) {
   if (absl::IsUnauthenticated(status)) return Refusal::kUnauthenticated;
   if (absl::IsUnavailable(status)) return Refusal::kUnavailable;
   if (!absl::IsResourceExhausted(status)) return std::nullopt;
-  if (RetryHint(status).has_value()) return Refusal::kOverloaded;
+  if (absl::StrContains(status.message(), "is overloaded")) return Refusal::kOverloaded;
   // The protocol has every such message say whether a retry can help.
   return absl::StrContains(status.message(), "a retry cannot help") ? Refusal::kTooLarge
                                                                     : Refusal::kMemoryFull;

@@ -145,7 +145,8 @@ class Reduction {
       interpreter_.SetSteps(points_, count, position, run.begin);
       pieces_.push_back({unit, points_, count, run.begin});
       run.begin += count;
-      if ((points_ += count) == Interpreter::kBlock) Flush();
+      points_ += count;
+      if (points_ == Interpreter::kBlock) Flush();
     }
   }
 

@@ -76,8 +76,7 @@ absl::Status CheckShape(const Shape& shape) {
 }
 
 absl::StatusOr<Materials> CheckMaterials(const GridOptions& options) {
-  const Materials materials = {options.conductivity, options.shift,
-                               options.fixed.value_or(Field{})};
+  Materials materials = {options.conductivity, options.shift, options.fixed.value_or(Field{})};
   for (const auto& [name, field] :
        {std::pair("conductivity", &materials.conductivity), std::pair("shift", &materials.shift)}) {
     RETURN_IF_ERROR(field->Check(name, options.shape));
