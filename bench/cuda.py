@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import headrace
 from bench.harness import PROGRAMS, Row, on_gpu
 
-LINE = re.compile(r"(.+?) +([\d.]+) (\S+(?: \S+/s)?) +(.+?) +([\d.]+) +[\d.]+x")
+LINE = re.compile(r"(.+?) +(\d+\.\d) (\S+(?: \S+/s)?) +(.+?) +(\d+\.\d) +[\d.]+x")
 
 
 def rows(gpu: headrace.Connection) -> Iterator[Row]:

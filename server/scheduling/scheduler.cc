@@ -66,7 +66,7 @@ std::weak_ptr<Job> Scheduler::Submit(Program program, Job::Done done) {
   if (job->ReserveDeviceMemory(/*may_move=*/false).ok()) {
     start();
   } else {
-    mover_.Schedule([this, job, start = std::move(start)] {
+    mover_.Schedule([job, start = std::move(start)] {
       if (job->stopped()) return;
       const absl::Status reserved = job->ReserveDeviceMemory(/*may_move=*/true);
       reserved.ok() ? start() : job->Fail(reserved);

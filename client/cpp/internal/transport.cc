@@ -7,6 +7,7 @@
 #include <random>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/synchronization/notification.h"
 #include "kernels/core/status.h"
@@ -18,6 +19,7 @@ namespace {
 
 constexpr absl::Duration kLongestRetrying = absl::Minutes(1);
 constexpr absl::Duration kFailOverPause = absl::Milliseconds(50);
+constexpr absl::Duration kReconnectPause = absl::Milliseconds(200);  // Past the first back-off.
 constexpr const char* kPushback = "grpc-retry-pushback-ms";
 
 // Each call goes to the next replica that is connected and whose health service says SERVING.
@@ -145,6 +147,7 @@ absl::Status Transport::Retry(const Limits& limits, Route route,
                               absl::FunctionRef<absl::Status(const Target&)> attempt) const {
   RETURN_IF_ERROR(credentials_.status());
   absl::Time since = absl::Now();
+  bool reconnected = false;
   for (int losses = 0;;) {
     const std::shared_ptr<const Target> target = TargetFor(route);
     absl::Status status = attempt(*target);
@@ -156,6 +159,10 @@ absl::Status Transport::Retry(const Limits& limits, Route route,
     if (lost && route != Route::kUsesStored && FailOver(*target, ++losses)) {
       pause = kFailOverPause * losses;
       since = absl::Now();
+    } else if (lost && absl::StrContains(status.message(), "failed to connect") &&
+               !std::exchange(reconnected, true)) {
+      // gRPC 1.51 now and then gives up on a healthy new connection. Nothing has been sent.
+      pause = kReconnectPause;
     }
     const absl::Time again = absl::Now() + pause;
     if (again >= std::min(limits.deadline, since + kLongestRetrying)) {
