@@ -34,6 +34,7 @@ TEST_P(GatherTest, MatchesASerialLoopAcrossBlockEdges) {
   for (const int count : {0, 1, 255, 256, 257, 511, 513, 1023, 1025, 100'003}) {
     const std::vector<int32_t> i = RandomInts(count, 0, 1000, 3);
     std::vector<float> expected;
+    expected.reserve(i.size());
     for (const int k : i) expected.push_back(a[k] * b[k] > 0 ? a[k] * b[k] + 0.5F : -a[k] / 3);
 
     EXPECT_EQ(Evaluate<float>({"p = a[i] * b[i]; where(p > 0, p + 0.5, -a[i] / 3)"},

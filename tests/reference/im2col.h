@@ -72,6 +72,7 @@ void ForEachPatchCell(const Im2colCase& c, auto visit) {
   const bool columns = c.layout == "columns";
   const bool channel_first = c.layout != "rows_channels_last";
   std::vector<std::deque<int64_t>> padded;
+  padded.reserve(c.axes.size());
   for (const Im2colAxis& axis : c.axes) padded.push_back(PaddedCells(axis, c.pad_mode));
 
   for (int64_t window = 0; window < windows; ++window) {
