@@ -31,6 +31,9 @@ extern "C" const char* __tsan_default_options() {
   return "ignore_noninstrumented_modules=1 halt_on_error=1";
 }
 
+// The library evaluates a waiter's condition between a lock and an unlock that cannot be seen.
+extern "C" const char* __tsan_default_suppressions() { return "race:CastAndCallMethod"; }
+
 void absl::Mutex::Lock() {
   static auto* const original = Original<void(Mutex*)>();
   original(this);
@@ -41,6 +44,14 @@ void absl::Mutex::Unlock() {
   static auto* const original = Original<void(Mutex*)>();
   __tsan_release(this);
   original(this);
+}
+
+bool absl::Mutex::AwaitWithDeadline(const Condition& cond, Time deadline) {
+  static auto* const original = Original<bool(Mutex*, const Condition&, Time)>();
+  __tsan_release(this);
+  const bool met = original(this, cond, deadline);
+  __tsan_acquire(this);
+  return met;
 }
 
 void absl::CondVar::Wait(Mutex* mu) {
