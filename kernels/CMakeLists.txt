@@ -1,10 +1,10 @@
 # A plain library: no gRPC, Protobuf or Prometheus.
 
 headrace_library(core FOLDER core
-  LINKS absl::any_invocable absl::inlined_vector absl::int128 absl::statusor absl::str_format
+  LINKS absl::any_invocable absl::cord absl::inlined_vector absl::int128 absl::statusor absl::str_format
         absl::strings absl::synchronization Threads::Threads)
 headrace_library(backend FOLDER backend
-  LINKS headrace_core absl::cord absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
+  LINKS headrace_core absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
         absl::time)
 
 headrace_library(gather FOLDER gather LINKS headrace_backend)

@@ -1,1 +1,1 @@
-headrace_library(wire SOURCES byte_buffer.cc codec.cc LINKS headrace_core headrace_proto absl::cord)
+headrace_library(wire SOURCES byte_buffer.cc codec.cc LINKS headrace_core headrace_proto)

@@ -67,9 +67,9 @@ class Rewriter {
   }
 
   static absl::Status TooLarge() {
-    return absl::ResourceExhaustedError(
+    return OverLimit(
         "apart from its tensors' data, the message is past the limits message_fields and "
-        "message_structure_bytes; a retry cannot help");
+        "message_structure_bytes");
   }
 
   absl::Status RewriteContent(const FieldDescriptor* field, uint64_t size, absl::Cord& content) {

@@ -1,5 +1,7 @@
 #include "kernels/backend/block_pool.h"
 
+#include "kernels/core/status.h"
+
 namespace headrace {
 
 absl::StatusOr<Buffer> BlockPool::Take() {
@@ -12,7 +14,7 @@ absl::StatusOr<Buffer> BlockPool::Take() {
   }
   if (free_.empty()) {
     Buffer block = AllocateHostMemory(kBlockBytes);
-    if (block.data() == nullptr) return absl::ResourceExhaustedError("the host is out of memory");
+    if (block.data() == nullptr) return Shortage("the host is out of memory");
     return block;
   }
   std::byte* block = free_.back();

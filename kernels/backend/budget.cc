@@ -1,7 +1,7 @@
 #include "kernels/backend/budget.h"
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "kernels/core/status.h"
 
 namespace headrace {
 
@@ -13,13 +13,11 @@ absl::StatusOr<Reservation> Budget::Reserve(int64_t bytes) {
     }
   }
   const std::string need = absl::StrCat("this needs ", FormatBytes(bytes), " of ", name_);
-  if (bytes > limit_bytes_) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        need, ", and the limit is ", FormatBytes(limit_bytes_), "; a retry cannot help"));
-  }
-  return absl::ResourceExhaustedError(absl::StrCat(
-      need, ", and ", FormatBytes(limit_bytes_ - used), " of ", FormatBytes(limit_bytes_),
-      " is free; a retry can help once calls finish or tensors are freed"));
+  if (bytes > limit_bytes_)
+    return OverLimit(need, ", and the limit is ", FormatBytes(limit_bytes_));
+  return Shortage(absl::StrCat(need, ", and only ", FormatBytes(limit_bytes_ - used), " of ",
+                               FormatBytes(limit_bytes_),
+                               " is free until calls finish or tensors are freed"));
 }
 
 std::string FormatBytes(int64_t bytes) {

@@ -1,6 +1,7 @@
 #include "kernels/backend/compile_cache.h"
 
 #include "absl/strings/str_cat.h"
+#include "kernels/core/status.h"
 
 namespace headrace {
 
@@ -18,8 +19,8 @@ void CompileCache::Get(const std::string& key, absl::AnyInvocable<Result()> comp
   }
   if (std::ssize(entries_) - std::ssize(by_use_) >= limits_.pending) {
     lock.Release();
-    return done(absl::ResourceExhaustedError(absl::StrCat(
-        limits_.pending, " new expressions are waiting to be compiled; a retry can help")));
+    return done(
+        Shortage(absl::StrCat(limits_.pending, " new expressions are waiting to be compiled")));
   }
   ++counters_.compile_cache_misses;
   entries_[key].waiting.push_back(std::move(done));

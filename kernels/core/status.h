@@ -6,7 +6,6 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
 #define RETURN_IF_ERROR(expression)                                            \
@@ -30,17 +29,20 @@ absl::Status Invalid(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
-// `status` with "`context`: " before its message.
-inline absl::Status Within(absl::string_view context, const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(context, ": ", status.message())};
+// RESOURCE_EXHAUSTED for a request that can never be served as it stands.
+template <typename... Parts>
+absl::Status OverLimit(const Parts&... parts) {
+  return absl::ResourceExhaustedError(absl::StrCat(parts..., "; a retry cannot help"));
 }
 
+// RESOURCE_EXHAUSTED for one that lacks what others are using just now.
+absl::Status Shortage(absl::string_view what);
+bool IsShortage(const absl::Status& status);
+
+// `status` with "`context`: " before its message.
+absl::Status Within(absl::string_view context, const absl::Status& status);
+
 // A caller's text as it may appear in a message: in quotes, escaped and cut short.
-inline std::string Quoted(absl::string_view text) {
-  constexpr size_t kLongest = 64;
-  return absl::StrCat("'", absl::CHexEscape(text.substr(0, kLongest)),
-                      text.size() > kLongest ? "...'" : "'");
-}
+std::string Quoted(absl::string_view text);
 
 }  // namespace headrace

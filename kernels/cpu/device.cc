@@ -47,8 +47,7 @@ absl::Status CpuStream::Run(absl::AnyInvocable<void()> work) {
 absl::StatusOr<Buffer> CpuStream::EnqueueAllocation(int64_t bytes) {
   Buffer buffer = AllocateHostMemory(bytes);
   if (buffer.data() != nullptr) return buffer;
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the host could not allocate ", FormatBytes(bytes), "; a retry may help"));
+  return Shortage(absl::StrCat("the host could not allocate ", FormatBytes(bytes)));
 }
 
 absl::Status CpuStream::EnqueueCopy(const void* from, void* to, int64_t bytes) {

@@ -121,9 +121,7 @@ absl::Status ToStatus(cudaError_t error) {
   if (error == cudaSuccess) return absl::OkStatus();
   const std::string message = absl::StrCat("CUDA: ", cudaGetErrorString(error));
   cudaGetLastError();  // Clears an error that can be cleared; any other comes back from every call.
-  if (error == cudaErrorMemoryAllocation) {
-    return absl::ResourceExhaustedError(absl::StrCat(message, "; a retry may help"));
-  }
+  if (error == cudaErrorMemoryAllocation) return Shortage(message);
   return cudaFree(nullptr) == cudaSuccess ? absl::InternalError(message)
                                           : absl::UnavailableError(message);
 }

@@ -96,14 +96,13 @@ class Stragglers {
     });
     if (is_retry) return TooSlow();
     if (running_.size() < kMaxStragglers) return absl::OkStatus();
-    return absl::ResourceExhaustedError(absl::StrCat(
-        running_.size(), " compilations past the time limit have yet to stop; a retry may help"));
+    return Shortage(
+        absl::StrCat(running_.size(), " compilations past the time limit have yet to stop"));
   }
 
   static absl::Status TooSlow() {
-    return absl::ResourceExhaustedError(
-        "compiling the expression passed the time limit; a retry cannot help, so split it into "
-        "several calls");
+    return OverLimit(
+        "compiling the expression passed the time limit, so split it into several calls");
   }
 
  private:

@@ -127,7 +127,7 @@ absl::Status LaunchPortable(Stream& stream, const Kernel& kernel) {
   if (extent.systems * extent.cells() == 0) return absl::OkStatus();
   const TilingFor<Kernel> tiling(extent);
   if (std::max(extent.lines(), extent.systems * tiling.per_system()) > INT32_MAX - 1024) {
-    return absl::ResourceExhaustedError("too many rows or systems for one launch");
+    return OverLimit("too many rows or systems for one launch");
   }
   if constexpr (Reduction<Kernel>) {
     // Independent of the GPU and of the batch, so that the order of the sum is too.

@@ -63,10 +63,9 @@ class ProgramBuilder {
   }
 
   absl::Status ReplyTooLarge() const {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "the reply would hold ", FormatBytes(reply_bytes_), ", and a message's limit is ",
-        FormatBytes(kMaxMessageBytes),
-        "; a retry cannot help, so set delivery.keep and fetch the output with Download"));
+    return OverLimit("the reply would hold ", FormatBytes(reply_bytes_),
+                     ", and a message's limit is ", FormatBytes(kMaxMessageBytes),
+                     ", so set delivery.keep and fetch the output with Download");
   }
 
   Program& program_;
@@ -171,9 +170,7 @@ absl::Status Run(Services& services, const std::shared_ptr<Call>& call, const ab
   wire::Payloads payloads;
   RETURN_IF_ERROR(wire::Decode(request, run, payloads, kRequestLimits));
   if (run.steps_size() > kMaxSteps) {
-    return absl::ResourceExhaustedError(absl::StrCat("steps has ", run.steps_size(),
-                                                     " entries, and the limit is ", kMaxSteps,
-                                                     "; a retry cannot help"));
+    return OverLimit("steps has ", run.steps_size(), " entries, and the limit is ", kMaxSteps);
   }
   if (run.steps().empty()) {
     call->Finish(absl::Cord());

@@ -2,16 +2,18 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/cord.h"
-#include "absl/strings/str_cat.h"
+#include "kernels/core/status.h"
 
 namespace headrace {
 namespace {
 
 constexpr absl::string_view kRetryPayload = "headrace/retry";
+constexpr absl::string_view kOverloadPayload = "headrace/overload";
 
 absl::Status Overloaded(absl::string_view why) {
-  return WithRetryHint(absl::ResourceExhaustedError(
-      absl::StrCat("the server is overloaded: ", why, "; a retry can help")));
+  absl::Status status = Shortage(absl::StrCat("the server is overloaded: ", why));
+  status.SetPayload(kOverloadPayload, absl::Cord());
+  return WithRetryHint(status);
 }
 
 }  // namespace
@@ -26,6 +28,10 @@ std::optional<absl::Duration> RetryHint(const absl::Status& status) {
   // Spread out, so that those refused together do not come back together.
   thread_local absl::InsecureBitGen random;
   return LoadShedder::kLongestWait * absl::Uniform(random, 0.5, 1.5);
+}
+
+bool IsOverload(const absl::Status& status) {
+  return status.GetPayload(kOverloadPayload).has_value();
 }
 
 absl::Status LoadShedder::Enter(uint64_t caller, double memory_share, absl::Time now) {

@@ -18,6 +18,9 @@ namespace headrace {
 absl::Status WithRetryHint(absl::Status status);
 std::optional<absl::Duration> RetryHint(const absl::Status& status);
 
+// Whether a LoadShedder made `status`.
+bool IsOverload(const absl::Status& status);
+
 // Refuses the callers that cause an overload and no others: one with no call in flight always gets
 // in. Reads no clock. Thread-safe.
 class LoadShedder {

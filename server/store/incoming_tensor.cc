@@ -31,8 +31,7 @@ absl::StatusOr<std::shared_ptr<IncomingTensor>> IncomingTensor::Allocate(Residen
   }
   tensor->host_room_ = *std::move(host_room);
   tensor->buffer_ = AllocateHostMemory(type.bytes());
-  if (tensor->buffer_.data() == nullptr)
-    return absl::ResourceExhaustedError("the host is out of memory");
+  if (tensor->buffer_.data() == nullptr) return Shortage("the host is out of memory");
   return tensor;
 }
 

@@ -84,7 +84,7 @@ absl::StatusOr<Reservation> Residency::MakeRoomLocked(Device& device, int64_t by
 absl::Status Residency::Spill(Storage& storage, int64_t bytes) {
   ASSIGN_OR_RETURN(Reservation room, ReserveToStore(host_, bytes));
   const Buffer copy = AllocateHostMemory(bytes);
-  if (copy.data() == nullptr) return absl::ResourceExhaustedError("the host is out of memory");
+  if (copy.data() == nullptr) return Shortage("the host is out of memory");
   const Location from = storage.Locate();
   for (int64_t at = 0; at < bytes; at += kPieceBytes) {
     ASSIGN_OR_RETURN(const absl::Cord piece, Read(from, at, std::min(kPieceBytes, bytes - at)));

@@ -10,7 +10,6 @@
 #include <future>
 
 #include "absl/container/node_hash_map.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "kernels/solve/options.h"
 #include "server/telemetry/readings.h"
@@ -38,10 +37,8 @@ std::optional<Refusal> RefusalIn(const absl::Status& status) {
   if (absl::IsUnauthenticated(status)) return Refusal::kUnauthenticated;
   if (absl::IsUnavailable(status)) return Refusal::kUnavailable;
   if (!absl::IsResourceExhausted(status)) return std::nullopt;
-  if (absl::StrContains(status.message(), "is overloaded")) return Refusal::kOverloaded;
-  // The protocol has every such message say whether a retry can help.
-  return absl::StrContains(status.message(), "a retry cannot help") ? Refusal::kTooLarge
-                                                                    : Refusal::kMemoryFull;
+  if (IsOverload(status)) return Refusal::kOverloaded;
+  return IsShortage(status) ? Refusal::kMemoryFull : Refusal::kTooLarge;
 }
 
 class ExposedPage : public Metrics::Page {

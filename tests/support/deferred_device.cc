@@ -29,8 +29,7 @@ class DeferredDevice::DeferredStream : public cpu::CpuStream {
 
  private:
   absl::StatusOr<Buffer> EnqueueAllocation(int64_t bytes) override {
-    if (bytes == owner_.failing_bytes_)
-      return absl::ResourceExhaustedError("injected: out of memory");
+    if (bytes == owner_.failing_bytes_) return Shortage("injected: out of memory");
     return AllocatePoisoned(bytes);
   }
 

@@ -72,7 +72,7 @@ inline Tiles Bands(int size, int halo, int64_t blocks, int64_t at_once) {
 
 inline absl::Status CheckBlocks(int64_t blocks) {
   if (blocks <= INT32_MAX) return absl::OkStatus();
-  return absl::ResourceExhaustedError("too many cells or systems for one launch");
+  return OverLimit("too many cells or systems for one launch");
 }
 
 }  // namespace headrace::cuda
