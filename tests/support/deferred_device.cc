@@ -1,5 +1,6 @@
 #include "tests/support/deferred_device.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "kernels/cpu/device.h"
@@ -30,7 +31,9 @@ class DeferredDevice::DeferredStream : public cpu::CpuStream {
  private:
   absl::StatusOr<Buffer> EnqueueAllocation(int64_t bytes) override {
     if (bytes == owner_.failing_bytes_) return Shortage("injected: out of memory");
-    return AllocatePoisoned(bytes);
+    owner_.CountBytes(bytes);
+    const auto uncount = [&owner = owner_, bytes](void*) { owner.CountBytes(-bytes); };
+    return AllocatePoisoned(bytes).With(std::shared_ptr<void>(nullptr, uncount));
   }
 
   absl::Status Synchronize() override {
@@ -74,6 +77,18 @@ void DeferredDevice::AwaitBlocked(int streams) {
 void DeferredDevice::FailWaits(const absl::Status& status) {
   const absl::MutexLock lock(&mutex_);
   failure_ = status;
+}
+
+int64_t DeferredDevice::TakePeakBytes() {
+  const absl::MutexLock lock(&mutex_);
+  added_bytes_ = 0;
+  return std::exchange(peak_bytes_, 0);
+}
+
+void DeferredDevice::CountBytes(int64_t change) {
+  const absl::MutexLock lock(&mutex_);
+  added_bytes_ += change;
+  peak_bytes_ = std::max(peak_bytes_, added_bytes_);
 }
 
 absl::Status DeferredDevice::PassGate() {

@@ -28,10 +28,15 @@ class DeferredDevice : public Device {
   // Makes allocations of exactly this size fail.
   void FailAllocationsOf(int64_t bytes) { failing_bytes_ = bytes; }
 
+  // The most memory that its streams' allocations have held at once since the last call, beyond
+  // what they held then. A stream packs small buffers into blocks, which count whole.
+  int64_t TakePeakBytes();
+
  private:
   class DeferredStream;
 
   absl::Status PassGate();
+  void CountBytes(int64_t change);
 
   std::atomic<int64_t> failing_bytes_ = -1;
   absl::Mutex mutex_;
@@ -39,6 +44,8 @@ class DeferredDevice : public Device {
   bool paused_ ABSL_GUARDED_BY(mutex_) = false;
   int blocked_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+  int64_t added_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Since TakePeakBytes.
+  int64_t peak_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace headrace::testing
