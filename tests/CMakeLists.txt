@@ -20,5 +20,6 @@ if(HEADRACE_SANITIZE STREQUAL "thread")
 endif()
 
 if(HEADRACE_SANITIZE MATCHES "fuzzer")
+  headrace_program(fuzz-expressions FOLDER fuzz/expressions LINKS headrace_cpu -fsanitize=fuzzer)
   headrace_program(fuzz-requests FOLDER fuzz/requests LINKS headrace_cpu headrace_ops -fsanitize=fuzzer)
 endif()
