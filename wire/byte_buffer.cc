@@ -2,13 +2,9 @@
 
 #include <vector>
 
+#include "wire/cords.h"
+
 namespace headrace::wire {
-namespace {
-
-// Less than this is cheaper to copy than to share.
-constexpr size_t kLeastSharedBytes = 512;
-
-}  // namespace
 
 absl::Cord TakeCord(grpc::ByteBuffer& buffer) {
   std::vector<grpc::Slice> slices;

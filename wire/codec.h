@@ -5,13 +5,15 @@
 // What crosses the wire is ordinary Protobuf.
 #pragma once
 
+#include <google/protobuf/arena.h>
 #include <google/protobuf/message.h>
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <string>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
 
@@ -26,8 +28,23 @@ class Payloads {
   // The bytes for a token from Add; none for an unset field.
   absl::Cord Get(const std::string& token) const;
 
+  bool empty() const { return cords_.empty(); }
+
  private:
-  std::vector<absl::Cord> cords_;
+  absl::InlinedVector<absl::Cord, 4> cords_;
+};
+
+// A message whose parts come from one arena, which for a small message lies within this.
+template <typename Message>
+class Local {
+ public:
+  Message& operator*() { return message_; }
+  Message* operator->() { return &message_; }
+
+ private:
+  alignas(std::max_align_t) std::array<char, 2048> first_block_;
+  google::protobuf::Arena arena_{first_block_.data(), first_block_.size()};
+  Message& message_ = *Message::default_instance().New(&arena_);
 };
 
 // Bounds on everything in a message but its bulk bytes, since a few megabytes of empty fields

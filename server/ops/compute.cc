@@ -90,7 +90,7 @@ void EncodeExecution(const Program& program, const Step& step, v1::Result& resul
 // Stores what the finished `program` keeps, and answers.
 void Reply(Services& services, Call& call, Program& program, std::span<const std::string> ids,
            const EncodeReply& encode) {
-  v1::RunResponse response;
+  wire::Local<v1::RunResponse> response;
   wire::Payloads payloads;
   auto id = ids.begin();
   call.work = {program.device, std::ssize(program.steps)};
@@ -100,7 +100,7 @@ void Reply(Services& services, Call& call, Program& program, std::span<const std
          {&Timing::queue, &Timing::upload, &Timing::compute, &Timing::download}) {
       call.work.longest.*phase = std::max(call.work.longest.*phase, step.timing.*phase);
     }
-    v1::Result& result = *response.add_results();
+    v1::Result& result = *response->add_results();
     EncodeExecution(program, step, result);
     for (Slot& slot : program.OutputsOf(step)) {
       const std::optional<Value> value = std::exchange(slot.value, std::nullopt);
@@ -116,7 +116,7 @@ void Reply(Services& services, Call& call, Program& program, std::span<const std
       }
     }
   }
-  call.Finish(encode(response, payloads), std::move(program.host_room));
+  call.Finish(encode(*response, payloads), std::move(program.host_room));
 }
 
 absl::Status Submit(Services& services, const std::shared_ptr<Call>& call,
@@ -124,6 +124,8 @@ absl::Status Submit(Services& services, const std::shared_ptr<Call>& call,
                     EncodeReply encode) {
   program.caller = call->caller().turn;
   program.may_borrow_thread = call->arrived_alone();
+  program.steps.reserve(request.steps_size());
+  program.slots.reserve(size_t{4} * request.steps_size());
   ProgramBuilder builder(program, payloads, services.store, call->caller());
   for (const v1::Step& step : request.steps()) RETURN_IF_ERROR(builder.Add(step));
 
@@ -143,15 +145,15 @@ absl::Status Submit(Services& services, const std::shared_ptr<Call>& call,
 
 absl::Status RunSingleStep(Services& services, const std::shared_ptr<Call>& call,
                            const absl::Cord& request, SingleStep how) {
-  v1::RunRequest run;
-  v1::Step& step = *run.add_steps();
+  wire::Local<v1::RunRequest> run;
+  v1::Step& step = *run->add_steps();
   step.set_fetch(true);
   const auto* field = v1::Step::descriptor()->FindFieldByName(std::string(how.operation));
   wire::Payloads payloads;
   RETURN_IF_ERROR(wire::Decode(request, *v1::Step::GetReflection()->MutableMessage(&step, field),
                                payloads, kRequestLimits));
   return Submit(
-      services, call, run, payloads, {.observer = std::move(how.observer)},
+      services, call, *run, payloads, {.observer = std::move(how.observer)},
       [encode = std::move(how.encode)](v1::RunResponse& response, const wire::Payloads& data) {
         v1::Result& result = *response.mutable_results(0);
         return encode ? encode(result, data) : wire::Encode(result, data);
@@ -166,17 +168,17 @@ Handler SingleStepHandler(std::string operation) {
 }
 
 absl::Status Run(Services& services, const std::shared_ptr<Call>& call, const absl::Cord& request) {
-  v1::RunRequest run;
+  wire::Local<v1::RunRequest> run;
   wire::Payloads payloads;
-  RETURN_IF_ERROR(wire::Decode(request, run, payloads, kRequestLimits));
-  if (run.steps_size() > kMaxSteps) {
-    return OverLimit("steps has ", run.steps_size(), " entries, and the limit is ", kMaxSteps);
+  RETURN_IF_ERROR(wire::Decode(request, *run, payloads, kRequestLimits));
+  if (run->steps_size() > kMaxSteps) {
+    return OverLimit("steps has ", run->steps_size(), " entries, and the limit is ", kMaxSteps);
   }
-  if (run.steps().empty()) {
+  if (run->steps().empty()) {
     call->Finish(absl::Cord());
     return absl::OkStatus();
   }
-  return Submit(services, call, run, payloads, {.name_steps = true},
+  return Submit(services, call, *run, payloads, {.name_steps = true},
                 [](v1::RunResponse& response, const wire::Payloads& data) {
                   return wire::Encode(response, data);
                 });
