@@ -16,9 +16,8 @@
 namespace headrace {
 
 struct Caller {
-  std::string
-      name;       // Who owns what the call stores; empty on a server that asks for no credential.
-  uint64_t turn;  // Who takes turns in the queue: the name, or else the connection.
+  std::string name;  // Who owns what the call stores; empty where no credential is asked for.
+  uint64_t turn;     // Who takes turns in the queue: the name, or else the connection.
 };
 
 // Where a compute call's time went, for its line in the log.

@@ -180,7 +180,7 @@ absl::Status StoreOperator(Services& services, const std::shared_ptr<Call>& call
 
   v1::Operator reply;
   reply.set_id(services.store.IdFor(key, "operator"));
-  services.store.Put(call->caller().name, reply.id(), std::move(stored));
+  StoreForCaller(services, *call, reply.id(), std::move(stored));
   call->Finish(wire::Encode(reply));
   return absl::OkStatus();
 }

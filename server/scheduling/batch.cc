@@ -15,6 +15,14 @@ void Batch::Absorb(Batch& other) {
   std::ranges::move(other.members_, std::back_inserter(members_));
 }
 
+std::vector<std::unique_ptr<Batch>> Batch::Disband() const {
+  std::vector<std::unique_ptr<Batch>> batches;
+  for (const auto& [job, step, ready_since, settled] : members_) {
+    if (!settled) batches.push_back(std::make_unique<Batch>(job, step, ready_since));
+  }
+  return batches;
+}
+
 void Batch::Fail(const absl::Status& status) {
   for (Member& member : members_) {
     if (!std::exchange(member.settled, true)) member.job->Fail(status);
@@ -22,6 +30,11 @@ void Batch::Fail(const absl::Status& status) {
 }
 
 bool Batch::finished() const { return std::ranges::all_of(members_, &Member::settled); }
+
+bool Batch::abandoned() const {
+  return std::ranges::all_of(
+      members_, [](const Member& member) { return member.settled || member.job->stopped(); });
+}
 
 bool Batch::Prune(absl::Time now) {
   for (size_t i = 0; i < members_.size(); ++i) {

@@ -19,12 +19,15 @@ class Batch {
   // Only before the first slice.
   void Absorb(Batch& other);
 
+  // Gives up the steps that are not settled, each as a batch of its own that has yet to start.
+  std::vector<std::unique_ptr<Batch>> Disband() const;
+
   void Fail(const absl::Status& status);
 
   // Drops the steps whose jobs have stopped or run out of time. Returns whether any is left.
   bool Prune(absl::Time now);
 
-  // Runs one slice and waits for it. An error fails the whole batch.
+  // Runs one slice and waits for it. After an error, the batch can run no further.
   absl::Status RunSlice(Stream& stream);
 
   // Between a slice and Settle: passes on the report of each step that it has run to its end,
@@ -37,6 +40,7 @@ class Batch {
 
   bool started() const { return !items_.empty(); }
   bool finished() const;
+  bool abandoned() const;  // Whether nobody waits for any of its steps.
   int size() const { return static_cast<int>(members_.size()); }
   const Job& first_job() const { return *members_[0].job; }
   const Step& first_step() const { return members_[0].job->program().steps[members_[0].step]; }

@@ -173,10 +173,9 @@ void Job::PrepareFrom(const std::shared_ptr<Job>& job, int step) {
 
 absl::Status Job::Bind(int step, Stream& stream, Item& item) {
   for (const int input : program_.steps[step].inputs) {
-    Slot& slot = program_.slots[input];
+    const Slot& slot = program_.slots[input];
     if (slot.role == Role::kInline) {
       ASSIGN_OR_RETURN(item.inputs.emplace_back(), stream.Upload(slot.value->Locate().host));
-      slot.value.reset();
     } else {
       const absl::MutexLock lock(&mutex_);
       item.inputs.push_back(buffers_[input]);
@@ -205,6 +204,9 @@ void Job::Complete(int step, Item& item, const Timing& timing, int batch_size, S
   own.timing = timing;
   own.batch_size = batch_size;
   own.report = std::move(item.report);
+  for (const int input : own.inputs) {
+    if (Slot& slot = program_.slots[input]; slot.role == Role::kInline) slot.value.reset();
+  }
   {
     const absl::MutexLock lock(&mutex_);
     for (size_t i = 0; i < item.outputs.size(); ++i) {

@@ -52,7 +52,7 @@ class Job {
   // Has every plan prepared, and then passes `ready` the steps that wait for no other.
   static void Prepare(const std::shared_ptr<Job>& job, Ready ready);
 
-  // Uploads a step's inline inputs, and allocates its outputs.
+  // Uploads a step's inline inputs, and allocates its outputs. May be repeated until Complete.
   absl::Status Bind(int step, Stream& stream, Item& item);
 
   // Has the stream's next Wait deliver the outputs of `item` that are fetched.

@@ -14,12 +14,20 @@ constexpr double kLongBatch = 8;
 // What the host copies to or from pinned memory in the time of one slice.
 constexpr double kCopiedBytesPerSlice = 32 << 20;
 
+constexpr absl::Duration kWeedingInterval = absl::Milliseconds(10);
+
 }  // namespace
 
 std::unique_ptr<Stream> Lanes::Lane::TakeStream() {
   std::unique_ptr<Stream> stream = std::move(idle.back());
   idle.pop_back();
   return stream;
+}
+
+std::vector<std::unique_ptr<Batch>> Lanes::Lane::Weed(absl::Time now) {
+  if (now < next_weeding) return {};
+  next_weeding = now + kWeedingInterval;
+  return ready.Extract(&Batch::abandoned);
 }
 
 absl::StatusOr<std::unique_ptr<Lanes>> Lanes::Open(Device& device, const Options& options) {
@@ -120,10 +128,12 @@ void Lanes::Work(Lane& lane, double most_cost) {
     if (closing_) return;
     std::unique_ptr<Stream> stream = lane.TakeStream();
     std::vector<std::unique_ptr<Batch>> taken = lane.ready.Pop(kMaxBatchItems, most_cost);
+    std::vector<std::unique_ptr<Batch>> weeds = lane.Weed(absl::Now());
     if (lane.HasWork()) lane.changed.Signal();
     lock.Release();
 
-    waiting_ -= std::ssize(taken);
+    waiting_ -= std::ssize(taken) + std::ssize(weeds);
+    weeds.clear();
     for (size_t i = 1; i < taken.size(); ++i) taken[0]->Absorb(*taken[i]);
     RunSlice(lane, std::move(stream), std::move(taken[0]));
   }
@@ -134,8 +144,9 @@ void Lanes::RunSlice(Lane& lane, std::unique_ptr<Stream> stream, std::unique_ptr
   const bool runs = batch->Prune(start);
   absl::Status status;
   if (runs) {
-    if (!batch->started())
+    if (!batch->started()) {
       options_.events.batch_started(batch->first_step().operation, batch->size());
+    }
     ++busy_;
     status = batch->RunSlice(*stream);
     --busy_;
@@ -149,6 +160,12 @@ void Lanes::RunSlice(Lane& lane, std::unique_ptr<Stream> stream, std::unique_ptr
   }
   if (!runs) return;
   if (absl::IsUnavailable(status)) options_.events.device_lost(device_, status);
+  // There is no telling whose need it was, so each step tries again alone.
+  if (absl::IsResourceExhausted(status) && batch->size() > 1) {
+    auto steps = std::exchange(batch, nullptr)->Disband();
+    for (std::unique_ptr<Batch>& step : steps) Requeue(std::move(step));
+    return;
+  }
   if (status.ok()) batch->ForEachLastReport(options_.events.step_ended);
   batch->Settle(status, [this](const std::shared_ptr<Job>& job, const Job::StepList& steps) {
     Push(job, steps, absl::Now());

@@ -54,11 +54,15 @@ class Lanes {
     absl::CondVar changed;
     ReadyQueue<std::unique_ptr<Batch>> ready ABSL_GUARDED_BY(mutex);
     std::vector<std::unique_ptr<Stream>> idle ABSL_GUARDED_BY(mutex);
+    absl::Time next_weeding ABSL_GUARDED_BY(mutex);
 
     bool HasWork() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
       return !ready.empty() && !idle.empty();
     }
     std::unique_ptr<Stream> TakeStream() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+    // Now and then, takes out cancelled work, which would hold its memory until its turn came.
+    std::vector<std::unique_ptr<Batch>> Weed(absl::Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   };
 
   Lanes(Device& device, Options options) : device_(device), options_(std::move(options)) {}

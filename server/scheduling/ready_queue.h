@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 
 namespace headrace {
@@ -47,10 +48,26 @@ class ReadyQueue {
       most_cost -= entry->cost;
       batch.push_back(std::move(entry->work));
       const Peers* peers = Remove(entry);
-      if (peers == nullptr || batch.size() == most || peers->front()->cost > most_cost)
-        return batch;
+      if (peers == nullptr || batch.size() == most) return batch;
       entry = peers->front();
+      if (entry->cost > most_cost) return batch;
     }
+  }
+
+  // Removes and returns all the work for which `unwanted` holds.
+  std::vector<Work> Extract(absl::FunctionRef<bool(const Work&)> unwanted) {
+    std::vector<EntryRef> found;
+    for (auto& [id, caller] : by_caller_) {
+      for (auto entry = caller.entries.begin(); entry != caller.entries.end(); ++entry) {
+        if (unwanted(entry->work)) found.push_back(entry);
+      }
+    }
+    std::vector<Work> extracted;
+    for (const EntryRef entry : found) {
+      extracted.push_back(std::move(entry->work));
+      Remove(entry);
+    }
+    return extracted;
   }
 
   int64_t size() const { return size_; }

@@ -36,5 +36,14 @@ TEST(ReadyQueue, BoundsABatchByCostButAlwaysGivesOne) {
   EXPECT_THAT(queue.Pop(8, 5), ElementsAre(2, 2));
 }
 
+TEST(ReadyQueue, ExtractedWorkLeavesItsTurnAndItsBatch) {
+  ReadyQueue<int> queue;
+  for (const int work : {1, 2, 3}) queue.Push({static_cast<uint64_t>(work), "a"}, work);
+
+  EXPECT_THAT(queue.Extract([](int work) { return work == 1; }), ElementsAre(1));
+  EXPECT_THAT(queue.Pop(8, 1), ElementsAre(2, 3));
+  EXPECT_TRUE(queue.empty());
+}
+
 }  // namespace
 }  // namespace headrace

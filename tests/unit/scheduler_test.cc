@@ -60,6 +60,36 @@ Program EndlessSolve() {
   return program;
 }
 
+// Copies its input, with the help of so many bytes of workspace.
+class WastefulCopy : public Plan {
+ public:
+  WastefulCopy(const TensorType& type, int64_t workspace_bytes)
+      : Plan({.outputs = {type}, .key = "copy", .workspace_bytes = workspace_bytes}) {}
+
+  std::unique_ptr<Task> NewTask() const override { return std::make_unique<Copies>(); }
+
+ private:
+  class Copies : public Task {
+    absl::Status Advance(Stream& stream, std::span<Item> items) override {
+      for (Item& item : items) {
+        RETURN_IF_ERROR(stream.Allocate(item.plan->summary().workspace_bytes).status());
+        stream.Copy(item.inputs[0].data(), item.outputs[0].data(), item.inputs[0].size());
+        item.done = true;
+      }
+      return absl::OkStatus();
+    }
+  };
+};
+
+Program CopyOf(int32_t value, int64_t workspace_bytes) {
+  Program program;
+  AddInput(program, {value});
+  auto plan = std::make_unique<WastefulCopy>(program.slots[0].value->type(), workspace_bytes);
+  program.slots.push_back({Role::kFetched, sizeof(value), {}, 0});
+  program.steps.push_back({"copy", std::move(plan), {0}, 1});
+  return program;
+}
+
 class SchedulerTest : public ::testing::Test {
  protected:
   void SetUp() override { Restart(absl::Hours(1)); }
@@ -134,6 +164,19 @@ TEST_F(SchedulerTest, ACallWithABadIndexOrNoMemoryFailsAlone) {
   EXPECT_THAT(bad_index.get(), FailsWith(absl::StatusCode::kOutOfRange, "index 5"));
   EXPECT_THAT(no_memory.get(), FailsWith(absl::StatusCode::kResourceExhausted, "injected"));
   EXPECT_THAT(Must(good.get()).last_output, ElementsAre(7));
+}
+
+TEST_F(SchedulerTest, ACallWhoseWorkspaceCannotBeHadFailsAlone) {
+  OccupyLane();
+  device_.FailAllocationsOf(400'000);
+  auto before = Submit(CopyOf(1, 100));
+  auto greedy = Submit(CopyOf(2, 400'000));
+  auto after = Submit(CopyOf(3, 100));
+  device_.Resume();
+
+  EXPECT_THAT(greedy.get(), FailsWith(absl::StatusCode::kResourceExhausted, "injected"));
+  EXPECT_THAT(Must(before.get()).last_output, ElementsAre(1));
+  EXPECT_THAT(Must(after.get()).last_output, ElementsAre(3));
 }
 
 TEST_F(SchedulerTest, CancelledWorkIsAnsweredAtOnceAndNeverLaunched) {
