@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -19,7 +20,7 @@
 namespace headrace {
 namespace {
 
-// Descriptors for everything but connections.
+// Descriptors for everything but the connections within the limit.
 constexpr rlim_t kSpareDescriptors = 256;
 
 // Raises the limit on descriptors as far as it goes, and returns how many connections that allows.
@@ -39,6 +40,17 @@ void TurnOn(int socket, int level, int option) {
 ino_t InodeOf(int descriptor) {
   struct stat status = {};
   return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+}
+
+// Empty if the peer has gone.
+std::string PeerHost(int connection) {
+  sockaddr_storage peer = {};
+  socklen_t size = sizeof(peer);
+  auto* const address = reinterpret_cast<sockaddr*>(&peer);
+  std::array<char, NI_MAXHOST> host = {};
+  getpeername(connection, address, &size);
+  getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
 }
 
 // IPv4 and IPv6 addresses keep it in the same place.
@@ -83,13 +95,16 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Bind(const std::string& addr
   return listener;
 }
 
-bool Listener::Admit(int connection) {
+bool Listener::Admit(int connection, std::string host) {
   if (std::ssize(connections_) >= max_connections_) {
     absl::erase_if(connections_,
-                   [](const auto& known) { return InodeOf(known.first) != known.second; });
-    if (std::ssize(connections_) >= max_connections_) return false;
+                   [](const auto& known) { return InodeOf(known.first) != known.second.inode; });
+    const int64_t own = std::ranges::count_if(
+        connections_, [&](const auto& known) { return known.second.host == host; });
+    const int spare = own < kAssuredConnections ? kSpareConnections : 0;
+    if (std::ssize(connections_) >= max_connections_ + spare) return false;
   }
-  connections_[connection] = InodeOf(connection);
+  connections_[connection] = {InodeOf(connection), std::move(host)};
   return true;
 }
 
@@ -105,7 +120,7 @@ void Listener::Start(std::function<void(int, int)> take, std::function<void()> r
             const int connection = accept4(socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
             if (connection < 0) {
               if (errno == EMFILE || errno == ENFILE) absl::SleepFor(absl::Milliseconds(50));
-            } else if (Admit(connection)) {
+            } else if (Admit(connection, PeerHost(connection))) {
               TurnOn(connection, IPPROTO_TCP, TCP_NODELAY);
               take(socket, connection);
             } else {

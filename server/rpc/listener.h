@@ -15,8 +15,14 @@
 namespace headrace {
 
 // gRPC's own listener has no limit, and stops for good if it ever runs out of descriptors.
+//
+// No host can shut out the others, or a health check: past the limit there are a few spare places
+// for hosts that have next to none.
 class Listener {
  public:
+  static constexpr int kSpareConnections = 64;
+  static constexpr int kAssuredConnections = 2;  // For each host, while spare ones last.
+
   // `address` is HOST:PORT, where port 0 picks a free one. Lowers `max_connections` to what the
   // process's limit on descriptors allows.
   static absl::StatusOr<std::unique_ptr<Listener>> Bind(const std::string& address,
@@ -36,17 +42,21 @@ class Listener {
   void Stop();
 
  private:
+  // Others close the connections. One is still open while its descriptor has the same inode.
+  struct Connection {
+    ino_t inode;
+    std::string host;
+  };
+
   Listener() = default;
 
   // Notes a new connection, unless there are too many.
-  bool Admit(int connection);
+  bool Admit(int connection, std::string host);
 
   std::vector<int> sockets_;
   int port_ = 0;
   int max_connections_ = 0;
-
-  // Others close the connections. One is still open while its descriptor has the same inode.
-  absl::flat_hash_map<int, ino_t> connections_;
+  absl::flat_hash_map<int, Connection> connections_;  // By descriptor.
   std::jthread thread_;
 };
 

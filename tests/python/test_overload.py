@@ -132,12 +132,14 @@ def test_compressed_requests_are_not_unpacked(start_server):
     assert caught.value.code() == grpc.StatusCode.UNIMPLEMENTED
 
 
-def test_connections_past_the_limit_are_closed_until_there_is_room(start_server):
+def test_a_host_that_fills_the_connections_shuts_out_only_itself(start_server):
     server = start_server("--max-connections", "3")
     host, port = server.address.split(":")
     held = [socket.create_connection((host, int(port)), timeout=10) for _ in range(4)]
 
     assert [bool(connection.recv(1)) for connection in held] == [True, True, True, False]
+    with socket.create_connection((host, int(port)), 10, ("127.0.0.2", 0)) as from_elsewhere:
+        assert from_elsewhere.recv(1)
     for connection in held:
         connection.close()
 
@@ -176,8 +178,14 @@ def test_a_drain_goes_by_stages_and_loses_nothing(start_server):
 
 @pytest.mark.parametrize("load", ["--depth 1,8", "--rate 300"])
 def test_the_load_generator_checks_a_mix_of_good_bad_and_cancelled_calls(server, load):
-    flags = "--mix gather=4,im2col,solve,run,invalid,cancelled --connections 2 --seconds 0.4 --json"
-    command = [BIN / "headrace-load", "--server", server.address, *flags.split(), *load.split()]
+    flags = "--mix gather=4,im2col,solve,run,heavy,invalid,cancelled --connections 2 --seconds 0.4"
+    command = [
+        BIN / "headrace-load",
+        "--server",
+        server.address,
+        "--json",
+        *f"{flags} {load}".split(),
+    ]
     for run in json.loads(subprocess.check_output(command, timeout=60)):
         assert run["right"] > 0
         assert run["wrong"] == run["failed"] == 0
