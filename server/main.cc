@@ -6,6 +6,7 @@
 #include "kernels/core/status.h"
 #include "server/application.h"
 #include "server/devices.h"
+#include "server/grpc_log/adopt.h"
 #include "server/host_memory.h"
 #include "server/probe.h"
 
@@ -44,6 +45,7 @@ absl::Status RunServer(const Flags& flags, const sigset_t& stop_signals) {
 int Main(const Flags& flags) {
   const sigset_t stop_signals = BlockStopSignals();
   const LogWriter log(flags.log_format, flags.log_level);
+  AdoptGrpcLog();
   const absl::Status status = flags.probe ? Probe(flags) : RunServer(flags, stop_signals);
   if (!status.ok()) Log(LogLevel::kError, status.message());
   return status.ok() ? 0 : 1;

@@ -1,7 +1,5 @@
 #include "server/telemetry/log.h"
 
-#include <grpc/support/log.h>
-#include <grpcpp/version_info.h>
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
@@ -27,17 +25,6 @@ std::string ToJson(const nlohmann::json& value) {
   return value.dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
 }
 
-// Later releases of gRPC log through Abseil, and have no such hook.
-void AdoptGrpcLog() {
-#if GRPC_CPP_VERSION_MAJOR == 1 && GRPC_CPP_VERSION_MINOR < 65
-  gpr_set_log_function([](gpr_log_func_args* line) {
-    constexpr size_t kLongestLine = 1000;
-    Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kInfo,
-        absl::StrCat("gRPC: ", absl::string_view(line->message).substr(0, kLongestLine)));
-  });
-#endif
-}
-
 }  // namespace
 
 LogWriter::LogWriter(LogFormat format, LogLevel least) {
@@ -49,7 +36,6 @@ LogWriter::LogWriter(LogFormat format, LogLevel least) {
   logger->set_level(ToSpdlog(least));
   log_format = format;
   spdlog::set_default_logger(logger);
-  AdoptGrpcLog();
 }
 
 // The thread writes what is waiting before it ends. The logger stays, silent, for gRPC's threads.
