@@ -33,8 +33,8 @@ def main() -> None:
     rows: list[harness.Row] = []
     for suite in arguments.suites or SUITES:
         with (
-            harness.server("--devices", arguments.devices) as address,
-            headrace.connect(address) as gpu,
+            harness.server("--devices", arguments.devices) as server,
+            headrace.connect(server.address) as gpu,
         ):
             model = gpu.info().devices[0].model
             for row in importlib.import_module(f"bench.{suite}").rows(gpu):

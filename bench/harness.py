@@ -3,6 +3,7 @@
 A benchmark is a module with `def rows(gpu) -> Iterator[Row]`; `python -m bench NAME` runs it.
 """
 
+import json
 import math
 import os
 import re
@@ -10,7 +11,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,28 +40,48 @@ class Row:
         return self.ratio / (self.target or 1)
 
 
+@dataclass(frozen=True)
+class Server:
+    address: str
+    pid: int
+
+    def cpu_seconds(self) -> float:
+        user, system = Path(f"/proc/{self.pid}/stat").read_text().split()[13:15]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def peak_bytes(self) -> int:
+        """The most host memory that the process has occupied."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
 @contextmanager
-def serving(*command: str | Path) -> Iterator[str]:
-    """Runs a program that logs where it serves gRPC, and gives that address."""
+def serving(*command: str | Path) -> Iterator[Server]:
+    """Runs a program that logs where it serves gRPC."""
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             log = ""
             for line in process.stderr or ():
                 log += line
                 if found := re.search(r"serving gRPC on (\S+)", line):
-                    yield found[1]
+                    yield Server(found[1], process.pid)
                     return
             raise RuntimeError(f"{command[0]} did not start:\n{log}")
         finally:
             process.kill()
 
 
-@contextmanager
-def server(*flags: str) -> Iterator[str]:
-    """Runs headrace-server on free loopback ports, and gives its address."""
+def server(*flags: str) -> AbstractContextManager[Server]:
+    """Runs headrace-server on free loopback ports."""
     ports = ("--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0")
-    with serving(PROGRAMS / "headrace-server", *ports, *flags) as address:
-        yield address
+    return serving(PROGRAMS / "headrace-server", *ports, *flags)
+
+
+def load(address: str, *flags: str) -> dict[str, float]:
+    """One run of headrace-load, in which no answer may be wrong or missing."""
+    command = (str(PROGRAMS / "headrace-load"), "--server", address, "--json", *flags)
+    summary: dict[str, float] = json.loads(subprocess.check_output(command))[0]
+    return summary
 
 
 def on_gpu(gpu: headrace.Connection) -> bool:

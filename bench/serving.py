@@ -1,25 +1,17 @@
 """The serving path over loopback, against a bare gRPC echo and a plain C++ server."""
 
-import json
-import subprocess
-import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 import headrace
-from bench.harness import PROGRAMS, Row, on_gpu, server, serving, wall_ms
+from bench.harness import PROGRAMS, Row, Server, load, on_gpu, server, serving, wall_ms
 from bench.transfers import cpp_seconds
 
 BUSY = ("--connections", "8", "--depth", "32")
 AFTER_IDLING = ("--think-seconds", "5", "--connections", "1", "--seconds", "16")
-
-
-def load(address: str, *flags: str) -> dict[str, float]:
-    command = (str(PROGRAMS / "headrace-load"), "--server", address, "--json", *flags)
-    summary: dict[str, float] = json.loads(subprocess.check_output(command))[0]
-    return summary
 
 
 def small_calls(ours: str, echo: str, tuned: str, plain: str) -> Iterator[Row]:
@@ -50,17 +42,18 @@ def large_call(ours: str, plain: str) -> Iterator[Row]:
     )
 
 
-def after_idling(ours: str, echo: str) -> Row:
+def after_idling(ours: Server, echo: str) -> Iterator[Row]:
     """Both at once: each gets one call every five seconds."""
-    echoed: list[float] = []
-    beside = threading.Thread(
-        target=lambda: echoed.append(load(echo, "--unchecked", *AFTER_IDLING)["p50_us"])
+    start, used = time.perf_counter(), ours.cpu_seconds()
+    with ThreadPoolExecutor() as pool:
+        beside = pool.submit(load, echo, "--unchecked", *AFTER_IDLING)
+        time.sleep(0.2)
+        alone, echoed = load(ours.address, *AFTER_IDLING)["p50_us"], beside.result()["p50_us"]
+    yield Row("4 KiB gather, after 5 idle seconds", alone, "bare echo", echoed, "us", 1 / 1.5)
+    ticks = max(ours.cpu_seconds() - used, 0.01)  # The kernel counts in hundredths.
+    yield Row(
+        "the idle server", 100 * ticks / (time.perf_counter() - start), "goal", 1, "% core", 1
     )
-    beside.start()
-    time.sleep(0.2)
-    alone = load(ours, *AFTER_IDLING)["p50_us"]
-    beside.join()
-    return Row("4 KiB gather, after 5 idle seconds", alone, "bare echo", echoed[0], "us", 1 / 1.5)
 
 
 def beside_long_work(address: str) -> Iterator[Row]:
@@ -68,29 +61,24 @@ def beside_long_work(address: str) -> Iterator[Row]:
     with headrace.connect(address) as gpu:
         b = gpu.put(np.random.default_rng(0).random((8192, 8192), dtype=np.float32))
         gibibyte = np.ones(1 << 30, np.uint8)
-        done = threading.Event()
 
         def solve() -> None:
             gpu.solve(headrace.Grid(b.shape), b, sweeps=2400, keep=True)
 
         def keep_uploading() -> None:
-            while not done.is_set():
+            while not small.done():
                 gpu.put(gibibyte).free()
 
         undisturbed = wall_ms(solve, runs=3)
-        small: dict[str, float] = {}
-        sender = threading.Thread(
-            target=lambda: small.update(load(address, "--rate", "1000", "--seconds", "3"))
-        )
-        uploader = threading.Thread(target=keep_uploading)
-        uploader.start()
-        sender.start()
-        disturbed = []
-        while sender.is_alive():
-            disturbed.append(wall_ms(solve, runs=1))
-        done.set()
-        uploader.join()
-    yield Row("p99 of small calls beside long work", small["p99_us"], "goal", 2000, "us", 1)
+        with ThreadPoolExecutor() as pool:
+            small = pool.submit(load, address, "--rate", "1000", "--seconds", "3")
+            uploads = pool.submit(keep_uploading)
+            disturbed = []
+            while not small.done():
+                disturbed.append(wall_ms(solve, runs=1))
+            uploads.result()
+    p99 = small.result()["p99_us"]
+    yield Row("p99 of small calls beside long work", p99, "goal", 2000, "us", 1)
     slowed = float(np.median(disturbed))
     yield Row("the solve beside them", slowed, "the same alone", undisturbed, target=0.5)
 
@@ -107,7 +95,7 @@ def rows(gpu: headrace.Connection) -> Iterator[Row]:
             serving(baseline, "tuned") as tuned,
             serving(baseline, "plain") as plain,
         ):
-            yield from small_calls(ours, echo, tuned, plain)
-            yield from large_call(ours, plain)
-            yield after_idling(ours, echo)
-        yield from beside_long_work(ours)
+            yield from small_calls(ours.address, echo.address, tuned.address, plain.address)
+            yield from large_call(ours.address, plain.address)
+            yield from after_idling(ours, echo.address)
+        yield from beside_long_work(ours.address)

@@ -35,6 +35,26 @@ float CellOf(const std::vector<float>& image, int64_t side, int64_t y, int64_t x
   return y < 0 || y >= side || x < 0 || x >= side ? 0 : image[y * side + x];
 }
 
+void AskForSweeps(v1::SolveRequest& request, int64_t side) {
+  request.mutable_a()->mutable_grid()->mutable_shape()->Resize(2, side);
+  request.set_sweeps(kSweeps);
+}
+
+// What those red-black sweeps make of zeros.
+std::vector<float> Swept(const std::vector<float>& b, int64_t side) {
+  std::vector<float> u(b.size());
+  for (int half = 0; half < 2 * kSweeps; ++half) {
+    for (int64_t y = 0; y < side; ++y) {
+      for (int64_t x = (y + half) % 2; x < side; x += 2) {
+        u[y * side + x] = (b[y * side + x] + CellOf(u, side, y - 1, x) + CellOf(u, side, y + 1, x) +
+                           CellOf(u, side, y, x - 1) + CellOf(u, side, y, x + 1)) /
+                          4;
+      }
+    }
+  }
+  return u;
+}
+
 // Each of these fills in a request, and returns its answer.
 
 std::vector<float> Gather(v1::GatherTransformRequest& request, int64_t bytes, std::mt19937& random,
@@ -73,20 +93,31 @@ std::vector<float> Im2col(v1::Im2colRequest& request, int64_t bytes, std::mt1993
 std::vector<float> Solve(v1::SolveRequest& request, int64_t bytes, std::mt19937& random) {
   const int64_t side = SideOf(bytes / 4);
   const std::vector<float> b = RandomReals(side * side, random);
-  request.mutable_a()->mutable_grid()->mutable_shape()->Resize(2, side);
+  AskForSweeps(request, side);
   Fill(*request.mutable_b()->mutable_array(), b, {side, side});
-  request.set_sweeps(kSweeps);
-  std::vector<float> u(b.size());
-  for (int half = 0; half < 2 * kSweeps; ++half) {
-    for (int64_t y = 0; y < side; ++y) {
-      for (int64_t x = (y + half) % 2; x < side; x += 2) {
-        u[y * side + x] = (b[y * side + x] + CellOf(u, side, y - 1, x) + CellOf(u, side, y + 1, x) +
-                           CellOf(u, side, y, x - 1) + CellOf(u, side, y, x + 1)) /
-                          4;
-      }
-    }
-  }
-  return u;
+  return Swept(b, side);
+}
+
+// Sweeps a large grid with a constant b, and fetches the start of its first row. Each sweep carries
+// a wall's influence two cells, so a small grid has the same corner.
+std::vector<float> Heavy(v1::RunRequest& request, int64_t bytes, std::mt19937& random) {
+  constexpr int64_t kFetched = 8;
+  constexpr int64_t kSmallSide = kFetched + 2 * kSweeps;
+  const float b = RandomReals(1, random)[0];
+  v1::SolveRequest& solve = *request.add_steps()->mutable_solve();
+  AskForSweeps(solve, std::max(SideOf(bytes / 8), kSmallSide));
+  solve.mutable_b()->set_constant(b);
+
+  v1::Step& step = *request.add_steps();
+  step.set_fetch(true);
+  v1::GatherTransformRequest& corner = *step.mutable_gather_transform();
+  corner.set_expression(absl::StrCat("float32(x[0, :", kFetched, "])"));
+  corner.add_arguments()->set_name("x");
+  corner.mutable_arguments(0)->mutable_tensor()->mutable_result()->set_step(0);
+
+  std::vector<float> answer = Swept(std::vector(kSmallSide * kSmallSide, b), kSmallSide);
+  answer.resize(kFetched);
+  return answer;
 }
 
 Request Sealed(Request request, absl::string_view method,
@@ -133,6 +164,12 @@ absl::StatusOr<Request> MakeRequest(absl::string_view kind, int64_t bytes, unsig
     }
     return Sealed(std::move(request), "Solve", message);
   }
+  if (kind == "heavy") {
+    v1::RunRequest message;
+    request.expected = {{}, Heavy(message, bytes, random)};
+    request.tolerance = 1e-4F;
+    return Sealed(std::move(request), "Run", message);
+  }
   if (kind == "run") {
     v1::RunRequest message;
     for (int i = 0; i < kRunSteps; ++i) {
@@ -152,6 +189,7 @@ absl::StatusOr<v1::Result> CheckReply(const Request& request, grpc::ByteBuffer& 
   if (request.expected.size() == 1) message = response.add_results();
   RETURN_IF_ERROR(wire::Decode(wire::TakeCord(reply), *message, payloads));
   const auto is_right = [&](const v1::Result& result, const std::vector<float>& expected) {
+    if (expected.empty()) return result.outputs().empty();
     return result.outputs_size() == 1 &&
            Matches(payloads.Get(result.outputs(0).data()), expected, request.tolerance);
   };

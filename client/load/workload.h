@@ -17,7 +17,7 @@ struct Request {
   grpc::ByteBuffer message;
 
   absl::StatusCode expected_code = absl::StatusCode::kOk;
-  std::vector<std::vector<float>> expected;  // For each step, its output.
+  std::vector<std::vector<float>> expected;  // For each step, its output, if that is fetched.
   float tolerance = 0;
 
   absl::Duration timeout = absl::InfiniteDuration();
@@ -25,8 +25,9 @@ struct Request {
 
 // The kinds of call that MakeRequest knows, for --help.
 inline constexpr const char* kKinds =
-    "gather, im2col, solve (ten sweeps), run (64 gathers in one call), invalid (a bad index) and "
-    "cancelled (a solve that outlasts its deadline)";
+    "gather, im2col, solve (ten sweeps), run (64 gathers in one call), heavy (ten sweeps on a grid "
+    "of --bytes that stays on the server), invalid (a bad index) and cancelled (a solve that "
+    "outlasts its deadline)";
 
 // Each step carries about `bytes` each way. Requests with different seeds have different answers.
 absl::StatusOr<Request> MakeRequest(absl::string_view kind, int64_t bytes, unsigned seed);
