@@ -60,6 +60,9 @@ absl::StatusOr<int> Emit(Graph& graph, const OperationInfo& info, const Operands
     node.operands.push_back(graph.Cast(typed, is_condition ? DType::kBool : working));
     ASSIGN_OR_RETURN(node.shape, Broadcast(node.shape, graph[typed].shape));
   }
+  // Between 0 and -0, NumPy takes the second operand, but in float16 the first.
+  const bool picks = info.operation == Operation::kMinimum || info.operation == Operation::kMaximum;
+  if (picks && dtype == DType::kFloat16) std::swap(node.operands[0], node.operands[1]);
   if (info.operation == Operation::kPower) {
     int& exponent = node.operands[1];
     if (IsFloat(dtype) && graph[exponent].rank() == 0) node.operation = Operation::kPowerOfScalar;
@@ -131,11 +134,19 @@ absl::StatusOr<int> Clip(Graph& graph, const Operand& value, std::optional<Opera
     return std::pair(type.weak, !IsFloat(type.dtype));
   });
   const DType dtype = CommonType(graph, all).dtype;
-  if (low.has_value()) {
-    ASSIGN_OR_RETURN(clipped, Emit(graph, Info(Operation::kMaximum), {clipped, *low}, dtype));
+  // Between 0 and -0, NumPy's clip keeps the value if both bounds are single numbers.
+  const auto is_single = [&](const std::optional<Operand>& bound) {
+    return bound.has_value() &&
+           (graph.TypeOf(*bound).weak || graph[std::get<int>(*bound)].rank() == 0);
+  };
+  const bool keeps_value = is_single(low) && is_single(high) && dtype != DType::kFloat16;
+  for (const auto& [operation, bound] :
+       {std::pair(Operation::kMaximum, low), std::pair(Operation::kMinimum, high)}) {
+    if (!bound.has_value()) continue;
+    const Operands operands = keeps_value ? Operands{*bound, clipped} : Operands{clipped, *bound};
+    ASSIGN_OR_RETURN(clipped, Emit(graph, Info(operation), operands, dtype));
   }
-  if (!high.has_value()) return clipped;
-  return Emit(graph, Info(Operation::kMinimum), {clipped, *high}, dtype);
+  return clipped;
 }
 
 absl::StatusOr<int> CastTo(Graph& graph, const Operand& value, DType dtype) {

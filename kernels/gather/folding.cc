@@ -80,6 +80,11 @@ absl::StatusOr<Number> Fold(Operation operation, const Number& a, const Number& 
   std::optional<Number> real = FoldReals(operation, x, y);
   if (std::holds_alternative<double>(a) || std::holds_alternative<double>(b) ||
       operation == Operation::kDivide || (operation == Operation::kPower && y < 0)) {
+    // A float may equal an integer's nearest float without being equal to the integer.
+    if (Info(operation).GivesBool() && x == y && fabs(x) <= exp2(kMaxIntegerBits) &&
+        x == floor(x)) {
+      return FoldIntegers(operation, As<Integer>(a), As<Integer>(b));
+    }
     if (real.has_value()) return *real;
     return Invalid("'", Info(operation).spelling, "' is not defined for floats");
   }

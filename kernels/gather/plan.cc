@@ -64,7 +64,8 @@ class RecipeCache {
         AppendNumber(std::get<Number>(argument.value));
         continue;
       }
-      Append(type->rank());
+      Append(type->rank(), argument.integer.has_value());
+      if (argument.integer.has_value()) Append(*argument.integer);
       for (const int64_t size : type->shape()) Append(size);
     }
   }

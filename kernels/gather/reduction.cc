@@ -38,32 +38,33 @@ int Zeros(Graph& graph, DType dtype, const Shape& shape) {
   return graph.Add({Node::Kind::kSubscript, dtype, shape, {*graph.As(Number(), dtype)}});
 }
 
-// Elements `first` to `last` of the one axis that `reduction` reduces, combined pairwise.
-absl::StatusOr<int> Combine(Graph& graph, const Node& reduction, int first, int last) {
-  if (first < last) {
-    const int middle = (first + last) / 2;
-    ASSIGN_OR_RETURN(const int left, Combine(graph, reduction, first, middle));
-    ASSIGN_OR_RETURN(const int right, Combine(graph, reduction, middle + 1, last));
-    const Operation extreme =
-        reduction.reducer == Reducer::kMin ? Operation::kMinimum : Operation::kMaximum;
-    return Apply(graph, Adds(reduction.reducer) ? Operation::kAdd : extreme, {left, right});
-  }
+// Element `index` of the one axis that `reduction` reduces.
+int ElementOf(Graph& graph, const Node& reduction, int index) {
   const Node& values = graph[reduction.operands[0]];
   Node element = {Node::Kind::kSubscript, values.dtype, reduction.shape, reduction.operands};
   int from = 0;
   for (int axis = 0; axis < values.rank(); ++axis) {
     const bool reduced = reduction.Reduces(axis);
-    element.axes.push_back(reduced ? AxisMap{AxisMap::Kind::kFixed, 0, first}
+    element.axes.push_back(reduced ? AxisMap{AxisMap::Kind::kFixed, 0, index}
                                    : AxisMap{AxisMap::Kind::kSame, from});
     if (!reduced || reduction.rank() == values.rank()) ++from;
   }
   return graph.Add(std::move(element));
 }
 
-// A short reduction as element-wise operations, which fuse with what follows them too.
+// A short reduction as element-wise operations, which fuse with what follows them too. A sum is
+// NumPy's own, from 0 and in order. A mean is taken in float64, as a long one is.
 absl::StatusOr<int> Unroll(Graph& graph, const Node& reduction, int length) {
-  ASSIGN_OR_RETURN(int total, Combine(graph, reduction, 0, length - 1));
-  if (reduction.reducer == Reducer::kMean) {
+  const Reducer reducer = reduction.reducer;
+  const Operation extreme = reducer == Reducer::kMin ? Operation::kMinimum : Operation::kMaximum;
+  const DType dtype =
+      reducer == Reducer::kMean ? DType::kFloat64 : graph[reduction.operands[0]].dtype;
+  int total = Adds(reducer) ? *graph.As(Number(), dtype) : ElementOf(graph, reduction, 0);
+  for (int index = Adds(reducer) ? 0 : 1; index < length; ++index) {
+    ASSIGN_OR_RETURN(total, Apply(graph, Adds(reducer) ? Operation::kAdd : extreme,
+                                  {total, ElementOf(graph, reduction, index)}));
+  }
+  if (reducer == Reducer::kMean) {
     ASSIGN_OR_RETURN(total, Apply(graph, Operation::kDivide, {total, Number(1.0 * length)}));
   }
   return graph.Cast(total, reduction.dtype);
@@ -78,8 +79,9 @@ absl::StatusOr<int> Reduce(Graph& graph, Reducer reducer, int values,
   ASSIGN_OR_RETURN(Node node, Start(graph, reducer, values));
   if (!axes.has_value()) node.reduced_axes = (1U << rank) - 1;
   for (const int64_t given : axes.value_or(Shape())) {
-    if (rank == 0 && (given == 0 || given == -1) && reducer != Reducer::kMean)
+    if (rank == 0 && (given == 0 || given == -1) && reducer != Reducer::kMean) {
       continue;  // As NumPy.
+    }
     if (given < -rank || given >= rank) {
       return Invalid("axis is ", given, ", but the shape is ", ToString(shape));
     }

@@ -1,6 +1,7 @@
 // What a caller asks of a gather.
 #pragma once
 
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -15,6 +16,9 @@ enum class IndexMode : uint8_t { kRaise = 1, kWrap, kClip, kFill };
 struct Argument {
   absl::string_view name;
   std::variant<Number, TensorType> value;
+
+  // What a tensor of no axes holds, if that is known, so that it can bound a slice or name an axis.
+  std::optional<absl::int128> integer;
 };
 
 // The sizes from which a call repays a kernel made for its kind of shape. Smaller calls all share

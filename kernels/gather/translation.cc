@@ -84,6 +84,7 @@ class Translator {
           type == nullptr
               ? Operand(std::get<Number>(argument.value))
               : graph_.Add({Node::Kind::kInput, type->dtype(), type->shape(), {}, input++});
+      if (argument.integer.has_value()) NoteInteger(std::get<int>(value), *argument.integer);
       if (!names_.emplace(argument.name, value).second) {
         return Invalid("arguments: ", Quoted(argument.name), " is given twice");
       }
@@ -171,10 +172,24 @@ class Translator {
     return operands;
   }
 
+  // Remembers what an integer node holds, unless it wraps around.
+  void NoteInteger(int node, const Number& number) {
+    const DType dtype = graph_[node].dtype;
+    const bool whole = std::holds_alternative<absl::int128>(number) && IsInteger(dtype);
+    if (whole && ElementBits(number, dtype).ok()) integers_[node] = number;
+  }
+
+  // Null unless it is a plain number, or a node whose value follows from the request.
+  const Number* Known(const Operand& operand) const {
+    if (const auto* plain = std::get_if<Number>(&operand)) return plain;
+    const auto found = integers_.find(std::get<int>(operand));
+    return found == integers_.end() ? nullptr : &found->second;
+  }
+
   // Far beyond any axis, all integers mean the same.
   absl::StatusOr<int64_t> IntegerOf(int syntax, absl::string_view what) const {
     ASSIGN_OR_RETURN(const Operand value, ValueOf(syntax));
-    const Number* number = std::get_if<Number>(&value);
+    const Number* number = Known(value);
     if (const bool* flag = std::get_if<bool>(number)) return int64_t{*flag};
     if (const auto* integer = std::get_if<absl::int128>(number)) {
       return static_cast<int64_t>(std::clamp<absl::int128>(*integer, INT64_MIN / 2, INT64_MAX / 2));
@@ -198,10 +213,14 @@ class Translator {
         std::ranges::find_if(kOperations, [&](const OperationInfo& info) {
           return info.spelling == syntax.text && info.operands == std::ssize(operands);
         })->operation;
-    const Number* a = std::get_if<Number>(&operands.front());
-    const Number* b = std::get_if<Number>(&operands.back());
-    if (a != nullptr && b != nullptr) return Fold(operation, *a, *b);
-    return Apply(graph_, operation, operands);
+    const Number* a = Known(operands.front());
+    const Number* b = Known(operands.back());
+    if (a == nullptr || b == nullptr) return Apply(graph_, operation, operands);
+    const absl::StatusOr<Number> folded = Fold(operation, *a, *b);
+    if (graph_.TypeOf(operands.front()).weak && graph_.TypeOf(operands.back()).weak) return folded;
+    ASSIGN_OR_RETURN(const int node, Apply(graph_, operation, operands));
+    if (folded.ok()) NoteInteger(node, *folded);
+    return node;
   }
 
   absl::StatusOr<int> Call(const Syntax& call) {
@@ -211,10 +230,9 @@ class Translator {
       return info.by_segments ? CallSegments(call, info.reducer) : CallReduce(call, info.reducer);
     }
     for (const DTypeInfo& info : kDTypes) {
-      if (info.name != (call.text == "bool_" ? "bool" : call.text)) continue;
-      ASSIGN_OR_RETURN(const Bound bound, Bind(call, {"x"}, 1));
-      ASSIGN_OR_RETURN(const Operand value, ValueOf(bound[0]));
-      return CastTo(graph_, value, info.dtype);
+      if (info.name == (call.text == "bool_" ? "bool" : call.text)) {
+        return CallCast(call, info.dtype);
+      }
     }
     const auto* info = std::ranges::find(kOperations, call.text, &OperationInfo::spelling);
     if (info == kOperations.end()) return UnknownFunction(call.text);
@@ -249,6 +267,14 @@ class Translator {
       if (bound[slot] == kAbsent) return mismatch("lacks ", parameters[slot]);
     }
     return bound;
+  }
+
+  absl::StatusOr<int> CallCast(const Syntax& call, DType dtype) {
+    ASSIGN_OR_RETURN(const Bound bound, Bind(call, {"x"}, 1));
+    ASSIGN_OR_RETURN(const Operand value, ValueOf(bound[0]));
+    ASSIGN_OR_RETURN(const int node, CastTo(graph_, value, dtype));
+    if (const Number* number = Known(value)) NoteInteger(node, *number);
+    return node;
   }
 
   absl::StatusOr<int> CallClip(const Syntax& call) {
@@ -323,6 +349,7 @@ class Translator {
   Graph graph_;
   std::vector<std::optional<Operand>> values_;  // For each node of the tree.
   std::map<absl::string_view, Operand> names_;
+  std::map<int, Number> integers_;  // By node.
 };
 
 }  // namespace

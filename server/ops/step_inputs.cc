@@ -3,11 +3,15 @@
 namespace headrace {
 
 absl::StatusOr<TensorType> StepInputs::Add(absl::string_view field, const v1::Tensor& tensor) {
-  absl::StatusOr<TensorType> type = AddSource(tensor);
-  if (type.ok() && tensor.has_reshape())
-    type = type->Reshaped(DecodeList(tensor.reshape().shape()));
+  absl::StatusOr<TensorType> type = Add(tensor);
   RETURN_IF_ERROR(Within(field, type.status()));
   return type;
+}
+
+absl::StatusOr<TensorType> StepInputs::Add(const v1::Tensor& tensor) {
+  absl::StatusOr<TensorType> type = AddSource(tensor);
+  if (!type.ok() || !tensor.has_reshape()) return type;
+  return type->Reshaped(DecodeList(tensor.reshape().shape()));
 }
 
 absl::StatusOr<std::any> StepInputs::AddStored(absl::string_view field, absl::string_view id) {
@@ -24,7 +28,7 @@ absl::StatusOr<TensorType> StepInputs::AddSource(const v1::Tensor& tensor) {
     return AddValue(Slot::Role::kStored, value);
   }
   ASSIGN_OR_RETURN(const TensorType type, DecodeType(tensor.dtype(), tensor.shape()));
-  absl::Cord bytes = payloads_.Get(tensor.data());
+  absl::Cord bytes = InlineBytes(tensor);
   if (std::cmp_not_equal(bytes.size(), type.bytes())) {
     return Invalid("data has ", bytes.size(), " bytes; expected ", type.bytes(), " for ",
                    type.ToString());

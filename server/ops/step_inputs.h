@@ -18,6 +18,10 @@ class StepInputs {
 
   // Makes `tensor` the next input. An error names `field`.
   absl::StatusOr<TensorType> Add(absl::string_view field, const v1::Tensor& tensor);
+  absl::StatusOr<TensorType> Add(const v1::Tensor& tensor);
+
+  // Empty for a tensor that is stored, or an earlier step's.
+  absl::Cord InlineBytes(const v1::Tensor& tensor) const { return payloads_.Get(tensor.data()); }
 
   // Makes the values that `id` names the next inputs, and returns their description.
   absl::StatusOr<std::any> AddStored(absl::string_view field, absl::string_view id);

@@ -118,6 +118,7 @@ def test_known_answers(gpu, a, operator, b, expected):
         "-7 // 2, -7 % 2, 7 % -2, 1.0 // 0.1, -2 ** 2, 2 ** -1, 2 ** 3 ** 2, (-1) ** 1001, 0 ** 0",
         "1 << 62, -9 >> 1, -9 >> 500, 0x_ff & ~0b11, 0o17 | 1_000, True & True, True + True, 1e-3",
         "10 ** 20 / 3, 2 ** 64 - 1, 3 > 2.5, .5 + 1., np.sqrt(2), int32(-3.7), bool(5)",
+        "2**53 + 1 > 2.0**53, 2.0**53 == 2**53 + 1, -1e19 >= -(10**19) + 1, 0.5 <= 0.5, inf == inf",
     ],
 )
 def test_plain_numbers_follow_python(gpu, text):
@@ -129,6 +130,33 @@ def test_no_multiply_add_is_fused_and_nan_spreads(gpu):
     zeros, least = gpu.gather("sqrt(x * x - x * x), minimum(nan, 1)", {"x": x})
     assert not zeros.any()
     assert np.isnan(least)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_zeros_have_numpys_sign(gpu, dtype):
+    text = "clip(z[0], 0, 1), clip(z[0], -1, 0), clip(-z[0], -0.0, 1), sum(z, 1), mean(z, 1)"
+    for rows in (5, 100_000):  # Either side of the size from which short sums are written out.
+        arguments = {"z": np.full((rows, 3), -0.0, dtype)}
+        for ours, theirs in zip(
+            gpu.gather(text, arguments), evaluate(text, arguments), strict=True
+        ):
+            assert ours.tobytes() == theirs.tobytes()
+
+
+@pytest.mark.parametrize("rows", [5, 100_000])
+def test_short_reductions_do_not_overflow_on_the_way(gpu, rows):
+    x = np.tile(np.array([-3e38, 0, 3e38, 3e38], np.float32), (rows, 1))
+    total, mean = gpu.gather("sum(x, axis=1), mean(abs(x), axis=1)", {"x": x})
+    assert (total == x[0, 2]).all()
+    assert (mean == x[0, 2] * 0.75).all()
+
+
+def test_numpy_integers_bound_slices_and_name_axes(gpu):
+    a = np.arange(24).reshape(4, 6)
+    text = "a[k:], a[:, -k : 2 * k + 1], a[::j], sum(a, axis=j), a[int8(1) : u], float32(a) * k"
+    for k in (2, 3):
+        assert_as_numpy(gpu, text, {"a": a, "k": np.int64(k), "j": np.int8(-1), "u": np.uint8(200)})
+    assert_fails(gpu, "a[u + u:]", {"a": a, "u": np.uint8(200)}, INVALID, "a plain integer")
 
 
 def test_values_move_bit_for_bit(gpu):
