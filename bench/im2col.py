@@ -1,10 +1,14 @@
-"""im2col and col2im on stored data: beside PyTorch, cuDNN and a copy on a GPU, or else NumPy."""
+"""im2col and col2im beside PyTorch, cuDNN and a copy on a GPU, or else NumPy.
+
+On a GPU each is timed twice: through the server on stored data, and as a kernel alone.
+"""
 
 import ctypes
 import itertools
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +17,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import headrace
+from bench.cuda import kernel_ms, kernel_rows
 from bench.harness import Row, compute_ms, on_gpu, peer_ms, wall_ms
 
 # Images, channels, side, kernel, stride, padding.
@@ -37,12 +42,13 @@ TARGETS = {
     ("col2im", "F.fold"): (None, 2),
 }
 
-# An operation, its peer, our milliseconds and the peer's.
-Timing = tuple[str, str, float, float]
+# An operation, its peer, the clock, our milliseconds and the peer's.
+Timing = tuple[str, str, str, float, float]
 
 
 @dataclass(frozen=True)
 class Case:
+    name: str
     x: Any
     kernel: int
     stride: int
@@ -79,11 +85,12 @@ def beside_numpy(gpu: headrace.Connection, case: Case) -> Iterator[Timing]:
         view[:, :, :: case.stride, :: case.stride].transpose(order).copy()
 
     ours = kept_ms(gpu, partial(case.im2col, gpu, gpu.put(case.x)))
-    yield "im2col", "NumPy", ours, wall_ms(windowed_copy, runs=3)
+    yield "im2col", "NumPy", "server", ours, wall_ms(windowed_copy, runs=3)
 
 
-def cudnn_ms(case: Case, x: Any, patches: Any) -> float:
-    """For float32 columns, with the cuDNN that PyTorch has loaded."""
+@contextmanager
+def cudnn_im2col(case: Case, x: Any, patches: Any) -> Iterator[Callable[[], None]]:
+    """A launch for float32 columns, with the cuDNN that PyTorch has loaded."""
     import torch
 
     cudnn = ctypes.CDLL(f"libcudnn.so.{torch.backends.cudnn.version() // 10_000}")
@@ -102,15 +109,13 @@ def cudnn_ms(case: Case, x: Any, patches: Any) -> float:
     steps = (case.padding, case.padding, case.stride, case.stride, 1, 1)
     call("SetConvolution2dDescriptor", convolution, *steps, correlation, float32)
     source, target = (ctypes.c_void_p(tensor.data_ptr()) for tensor in (x, patches))
-    milliseconds = peer_ms(
-        lambda: call("Im2Col", handle, image, source, weights, convolution, target)
-    )
+    yield lambda: call("Im2Col", handle, image, source, weights, convolution, target)
     for part, made in zip(parts, handles, strict=True):
         call(f"Destroy{part}", made)
-    return milliseconds
 
 
-def beside_torch(gpu: headrace.Connection, case: Case) -> Iterator[Timing]:
+def beside_torch(gpu: headrace.Connection, case: Case, rates: dict[str, float]) -> Iterator[Timing]:
+    """`rates` has our kernels' GB/s."""
     import torch
     from torch.nn import functional
 
@@ -128,37 +133,52 @@ def beside_torch(gpu: headrace.Connection, case: Case) -> Iterator[Timing]:
 
     x = torch.from_numpy(case.x).cuda()
     patches = unfold(x)
-    half = torch.rand((x.nbytes + patches.nbytes) // 8, device="cuda")
+    moved = x.nbytes + patches.nbytes
+    half = torch.rand(moved // 8, device="cuda")
     copy = peer_ms(partial(torch.empty_like(half).copy_, half))
-
     stored = gpu.put(case.x)
-    ours = kept_ms(gpu, partial(case.im2col, gpu, stored))
-    yield "im2col", "copy", ours, copy
-    yield "im2col", "F.unfold", ours, peer_ms(partial(unfold, x))
+    ours = {
+        "im2col": kept_ms(gpu, partial(case.im2col, gpu, stored)),
+        "col2im": kept_ms(gpu, partial(case.col2im, gpu, case.im2col(gpu, stored))),
+    }
+
+    def beside(operation: str, peer: str, launch: Callable[[], object]) -> Iterator[Timing]:
+        yield operation, peer, "server", ours[operation], peer_ms(launch)
+        our_kernel = 1e-6 * moved / rates[f"{operation} {case.name}"]
+        yield operation, peer, "kernel", our_kernel, kernel_ms(launch)
+
+    # The kernels' own program reports their share of a copy.
+    yield from ((operation, "copy", "server", ms, copy) for operation, ms in ours.items())
+    yield from beside("im2col", "F.unfold", partial(unfold, x))
     torch.compiler.reset()
-    yield "im2col", "torch.compile", ours, peer_ms(partial(torch.compile(unfold, dynamic=False), x))
+    yield from beside("im2col", "torch.compile", partial(torch.compile(unfold, dynamic=False), x))
     if x.dtype == torch.float32 and not by_rows:
-        yield "im2col", "cudnnIm2Col", ours, cudnn_ms(case, x, torch.empty_like(patches))
-
-    ours = kept_ms(gpu, partial(case.col2im, gpu, case.im2col(gpu, stored)))
-    yield "col2im", "copy", ours, copy
-    yield "col2im", "F.fold", ours, peer_ms(partial(fold, patches))
+        with cudnn_im2col(case, x, torch.empty_like(patches)) as launch:
+            yield from beside("im2col", "cudnnIm2Col", launch)
+    yield from beside("col2im", "F.fold", partial(fold, patches))
 
 
-def rows(gpu: headrace.Connection) -> Iterator[Row]:
-    beside_peers = beside_torch if on_gpu(gpu) else beside_numpy
-    timings = defaultdict(list)
+def cases(full_size: bool) -> Iterator[Case]:
     for name, (images, channels, side, kernel, stride, padding) in LAYERS.items():
-        if beside_peers is beside_numpy:  # An eighth of the work, or a quarter for one image.
+        if not full_size:  # An eighth of the work, or a quarter for one image.
             images, side = (images // 8, side) if images > 1 else (images, side // 2)
         x = np.random.default_rng(0).random((images, channels, side, side), np.float32)
         for dtype, layout in itertools.product(["float32", "float16"], ["columns", "rows"]):
-            case = Case(x.astype(dtype), kernel, stride, padding, layout)
-            for operation, peer, ours, theirs in beside_peers(gpu, case):
-                timings[operation, peer].append((ours, theirs))
-                work = f"{operation} {name} {dtype} {layout}"
-                yield Row(work, ours, peer, theirs, target=TARGETS[operation, peer][0])
-    for (operation, peer), pairs in timings.items():
+            yield Case(f"{name} {dtype} {layout}", x.astype(dtype), kernel, stride, padding, layout)
+
+
+def rows(gpu: headrace.Connection) -> Iterator[Row]:
+    beside_peers: Callable[[headrace.Connection, Case], Iterator[Timing]] = beside_numpy
+    if on_gpu(gpu):
+        rates = {row.work: row.ours for row in kernel_rows("layers")}
+        beside_peers = partial(beside_torch, rates=rates)
+    timings = defaultdict(list)
+    for case in cases(full_size=on_gpu(gpu)):
+        for operation, peer, clock, ours, theirs in beside_peers(gpu, case):
+            timings[operation, peer, clock].append((ours, theirs))
+            work = f"{operation} {case.name} ({clock})"
+            yield Row(work, ours, peer, theirs, target=TARGETS[operation, peer][0])
+    for (operation, peer, clock), pairs in timings.items():
         ours, theirs = map(statistics.geometric_mean, zip(*pairs, strict=True))
-        work = f"{operation}, geometric mean of {len(pairs)}"
+        work = f"{operation}, geometric mean of {len(pairs)} ({clock})"
         yield Row(work, ours, peer, theirs, target=TARGETS[operation, peer][1])

@@ -40,9 +40,8 @@ Buffer RandomReals(Stream& stream, const TensorType& type, unsigned seed) {
 
 Buffer RandomIndices(Stream& stream, int64_t count, int64_t limit, bool sorted) {
   Buffer indices = Tabulate<int>(stream, count, {99, static_cast<double>(limit)});
-  if (sorted)
-    thrust::sort(thrust::cuda::par.on(cuda::Handle(stream)), indices.as<int>(),
-                 indices.as<int>() + count);
+  int* const first = indices.as<int>();
+  if (sorted) thrust::sort(thrust::cuda::par.on(cuda::Handle(stream)), first, first + count);
   return indices;
 }
 

@@ -56,7 +56,8 @@ Evaluated Evaluate(Stream& stream, absl::string_view text, const Arrays& arrays)
   return {timed.seconds, {plan->summary().outputs[0], timed.outputs[0]}};
 }
 
-void Elements(Stream& stream, absl::string_view name, int64_t extent, const Array& i) {
+void Elements(Stream& stream, absl::string_view name, int64_t extent, const Array& i,
+              std::optional<double> target = 0.97) {
   const Array a = Reals(stream, {extent}, 1);
   const Array b = Reals(stream, {extent}, 2);
   const Evaluated ours = Evaluate(stream, "a[i] * b[i] + 0.5", {{"a", a}, {"b", b}, {"i", i}});
@@ -72,7 +73,7 @@ void Elements(Stream& stream, absl::string_view name, int64_t extent, const Arra
   }
   const double billions = 1e-9 * static_cast<double>(i.type.elements());
   Report(absl::StrCat("gather ", name), "G indices/s", billions / ours.seconds, "Thrust",
-         billions / thrust);
+         billions / thrust, target);
 }
 
 void AllElements(Stream& stream) {
@@ -80,8 +81,9 @@ void AllElements(Stream& stream) {
   constexpr int64_t kCount = 1 << 26;
   const Array random = Indices(stream, {kCount}, kExtent);
   const Arrays makings = {{"r", random}, {"p", Range(stream, kCount)}};
-  Elements(stream, "random", kExtent, random);
-  Elements(stream, "random, 2e7 of 5e7", 50'000'000, Indices(stream, {20'000'000}, 50'000'000));
+  Elements(stream, "random", kExtent, random, 2);
+  Elements(stream, "random, 2e7 of 5e7", 50'000'000, Indices(stream, {20'000'000}, 50'000'000),
+           std::nullopt);
   Elements(stream, "sorted", kExtent, Indices(stream, {kCount}, kExtent, true));
   Elements(stream, "in runs of 64", kExtent,
            Evaluate(stream, "r[p // 64] // 2 + p % 64", makings).result);
@@ -148,7 +150,7 @@ void Branches(Stream& stream) {
     return 1e-9 * static_cast<double>(x.type.elements()) / ours.seconds;
   };
   Report("gather where, random conditions", "G elements/s", rate(random), "uniform ones",
-         rate(Evaluate(stream, "c / 4 + 0.75", {{"c", random}}).result));
+         rate(Evaluate(stream, "c / 4 + 0.75", {{"c", random}}).result), 0.95);
 }
 
 }  // namespace

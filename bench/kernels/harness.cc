@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "kernels/cuda/runtime.h"
@@ -49,8 +50,9 @@ Timed TimePlan(Stream& stream, Plan& plan, const std::vector<Buffer>& inputs) {
   plan.Prepare(stream.device(), [&](const absl::Status& status) { prepared.set_value(status); });
   Check(prepared.get_future().get());
   Timed timed = {};
-  for (const TensorType& type : plan.summary().outputs)
+  for (const TensorType& type : plan.summary().outputs) {
     timed.outputs.push_back(Must(stream.Allocate(type.bytes())));
+  }
 
   Item item;
   std::unique_ptr<Task> task;
@@ -68,9 +70,14 @@ Timed TimePlan(Stream& stream, Plan& plan, const std::vector<Buffer>& inputs) {
 }
 
 void Report(absl::string_view work, absl::string_view unit, double ours, absl::string_view peer,
-            double theirs) {
-  absl::PrintF("%-40s %8.1f %-12s %-22s %8.1f %6.2fx\n", work, ours, unit, peer, theirs,
-               ours / theirs);
+            double theirs, std::optional<double> target) {
+  nlohmann::ordered_json row = {{"work", std::string(work)},
+                                {"ours", ours},
+                                {"peer", std::string(peer)},
+                                {"theirs", theirs},
+                                {"unit", std::string(unit)}};
+  if (target.has_value()) row["target"] = *target;
+  absl::PrintF("%s\n", row.dump());
   std::fflush(stdout);
 }
 

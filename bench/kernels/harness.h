@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,15 +36,17 @@ struct Timed {
 // The same for running `plan` to its end, slices and all.
 Timed TimePlan(Stream& stream, Plan& plan, const std::vector<Buffer>& inputs);
 
-// Prints one line of the table. Rates are in `unit`.
+// Prints a Row of bench/harness.py as a line of JSON. Rates are in `unit`, and `target` is the
+// least that their ratio should be.
 void Report(absl::string_view work, absl::string_view unit, double ours, absl::string_view peer,
-            double theirs);
+            double theirs, std::optional<double> target = std::nullopt);
 
 // Bytes read and written each second by a large copy within the device.
 double CopyBandwidth(Stream& stream);
 
 // The suites.
-void Im2col(Stream& stream);
+void Layers(Stream& stream);
+void Geometries(Stream& stream);
 void Gather(Stream& stream);
 void Sweeps(Stream& stream);
 void Sparse(Stream& stream);

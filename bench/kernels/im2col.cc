@@ -23,7 +23,7 @@ const char* LayoutName(PatchLayout layout) {
   return std::array{"columns", "rows", "rows_channels_last"}[static_cast<int>(layout) - 1];
 }
 
-std::vector<Case> Layers() {
+std::vector<Case> LayerCases() {
   struct Layer {
     const char* name;
     int64_t images, channels, side, kernel, stride, padding;
@@ -88,9 +88,16 @@ Case RandomCase(std::mt19937& random) {
   }
 }
 
+// Shares of a copy's rate: the least for each case, and for their geometric mean.
+struct Targets {
+  std::optional<double> each;
+  std::optional<double> mean;
+};
+
 // Reports each case's rate in bytes of images and patches, then the geometric mean.
 void TimeCases(Stream& stream, bool adjoint, const std::vector<Case>& cases,
-               absl::string_view title, double copy) {
+               absl::string_view title, const Targets& targets) {
+  const double copy = 1e-9 * CopyBandwidth(stream);
   const char* const operation = adjoint ? "col2im " : "im2col ";
   double sum_of_logs = 0;
   for (const Case& c : cases) {
@@ -99,23 +106,27 @@ void TimeCases(Stream& stream, bool adjoint, const std::vector<Case>& cases,
     if (adjoint) plan = Must(PlanCol2im(patches, c.size, c.options));
     const Timed timed = TimePlan(stream, *plan, {RandomReals(stream, adjoint ? patches : c.x, 1)});
     const double rate = 1e-9 * static_cast<double>(c.x.bytes() + patches.bytes()) / timed.seconds;
-    Report(absl::StrCat(operation, c.name), "GB/s", rate, "copy", copy);
+    Report(absl::StrCat(operation, c.name), "GB/s", rate, "copy", copy, targets.each);
     sum_of_logs += std::log(rate);
   }
-  Report(absl::StrCat(operation, title, ", geometric mean"), "GB/s",
-         std::exp(sum_of_logs / static_cast<double>(cases.size())), "copy", copy);
+  Report(absl::StrCat(operation, title, ", geometric mean of ", cases.size()), "GB/s",
+         std::exp(sum_of_logs / static_cast<double>(cases.size())), "copy", copy, targets.mean);
 }
 
 }  // namespace
 
-void Im2col(Stream& stream) {
-  const double copy = 1e-9 * CopyBandwidth(stream);
+void Layers(Stream& stream) {
+  TimeCases(stream, /*adjoint=*/false, LayerCases(), "layers", {.each = 0.6, .mean = 0.8});
+  TimeCases(stream, /*adjoint=*/true, LayerCases(), "layers", {.mean = 0.6});
+}
+
+void Geometries(Stream& stream) {
   std::mt19937 random(kSeed);
   std::vector<Case> drawn;
   while (drawn.size() < 30) drawn.push_back(RandomCase(random));
-  TimeCases(stream, /*adjoint=*/false, Layers(), "layers", copy);
-  TimeCases(stream, /*adjoint=*/false, drawn, "random geometries", copy);
-  TimeCases(stream, /*adjoint=*/true, Layers(), "layers", copy);
+  TimeCases(stream, /*adjoint=*/false, drawn, "random geometries", {.each = 0.35, .mean = 0.65});
+  std::erase_if(drawn, [](const Case& c) { return !IsFloat(c.x.dtype()); });
+  TimeCases(stream, /*adjoint=*/true, drawn, "random geometries", {});
 }
 
 }  // namespace headrace::bench
