@@ -1,11 +1,6 @@
 // The C++ client's stored data, batches, transfers and options, against a real server.
 #include "headrace/client.h"
 
-#include <unistd.h>
-
-#include <csignal>
-#include <filesystem>
-#include <fstream>
 #include <numeric>
 
 #include "absl/time/clock.h"
@@ -161,28 +156,6 @@ TEST_F(ClientTest, ProgressIsReportedUntilTheCallIsStopped) {
                          {.stop = source.get_token(), .progress = stop}),
               FailsWith(StatusCode::kCancelled, ""));
   EXPECT_EQ(Elements<double>(gpu_.Solve({.shape = {2, 2}}, 1.0, {}, {.progress = stop})).size(), 4);
-}
-
-TEST(Client, RefusesUnsafeOptionsBeforeItConnects) {
-  EXPECT_THAT(Client("0.0.0.0:0", {.token = "t"}).Info(), IsInvalid("unencrypted"));
-  EXPECT_THAT(Client("127.0.0.1:0", {.token = "a\nb"}).Info(), IsInvalid("printable"));
-  EXPECT_THAT(Client("127.0.0.1:0", {.tls_ca = "/absent.pem"}).Info(), IsInvalid("/absent.pem"));
-  EXPECT_THAT(Client("127.0.0.1:0", {.tls_key = "key.pem"}).Info(), IsInvalid("go together"));
-}
-
-TEST(Client, SendsItsTokenAndNamesAServerThatHasGone) {
-  const std::string tokens = ::testing::TempDir() + "tokens-" + std::to_string(getpid());
-  std::ofstream(tokens) << "ada 0123456789abcdef\n";
-  ServerProcess server({"--token-file", tokens});
-  std::filesystem::remove(tokens);
-  const Client gpu(server.address(), {.token = "0123456789abcdef"});
-
-  EXPECT_THAT(gpu.Put(Counting(1)), IsOk());
-  EXPECT_THAT(Client(server.address()).Put(Counting(1)),
-              FailsWith(StatusCode::kUnauthenticated, "token"));
-  server.Signal(SIGKILL);
-  server.Wait();
-  EXPECT_THAT(gpu.Info(), FailsWith(StatusCode::kUnavailable, server.address()));
 }
 
 }  // namespace

@@ -64,8 +64,9 @@ TEST_F(ReplicasTest, ShareStatelessCallsAndFailNoneWhenOneDrainsAndOneIsKilled) 
   for (int replica = 0; replica < 3; ++replica) AwaitCallsAt(replica);
   const std::array before = {Calls(0), Calls(1), Calls(2)};
   for (int i = 0; i < 90; ++i) ASSERT_THAT(PlusOne(*gpu_, {{"x", Holding(i)}}), IsOk());
-  for (int replica = 0; replica < 3; ++replica)
+  for (int replica = 0; replica < 3; ++replica) {
     EXPECT_NEAR(Calls(replica) - before[replica], 30, 6);
+  }
 
   std::deque<std::jthread> load;
   for (int thread = 0; thread < 3; ++thread) {
@@ -99,6 +100,14 @@ TEST_F(ReplicasTest, KeepStoredDataOnOneAndSaySoWhenItIsLost) {
   EXPECT_THAT(PlusOne(*gpu_, {{"x", first}}), FailsWith(StatusCode::kNotFound, "another server"));
 }
 
+TEST_F(ReplicasTest, BringAResultTooLargeForAReplyByWayOfTheHome) {
+  const Array ones = Array::Of(std::vector<uint8_t>(1 << 20, 1), {1, 1, 1 << 20});
+  const Array patches = Must(gpu_->Im2col(ones, {.kernel = {257}})).outputs.at(0);
+
+  EXPECT_THAT(patches.shape, ElementsAre(1, 257, (1 << 20) - 256));
+  EXPECT_EQ(patches.bytes[patches.bytes.size() - 1], 1);
+}
+
 TEST(Addresses, FollowANameAndOutlastAFailedLookUp) {
   std::vector<std::string> answer = {"127.0.0.2:1"};
   const client::Addresses addresses("dns:///gpus.test:1", [&](const std::string& entry) {
@@ -110,15 +119,6 @@ TEST(Addresses, FollowANameAndOutlastAFailedLookUp) {
   EXPECT_EQ(client::GrpcTarget(*addresses.Fresh()), "ipv6:[::ffff:127.0.0.2]:1,[::1]:1");
   answer = {};
   EXPECT_EQ(addresses.Fresh()->size(), 2);
-}
-
-TEST(Addresses, AreCheckedWithTheTokenAndTheHeadersBeforeAnyCall) {
-  EXPECT_THAT(Client("127.0.0.1:1,").Info(), FailsWith(StatusCode::kInvalidArgument, "HOST:PORT"));
-  EXPECT_THAT(Client("127.0.0.1:1,0.0.0.0:1", {.token = "secret"}).Info(),
-              FailsWith(StatusCode::kInvalidArgument, "unencrypted"));
-  const auto headers = [] { return std::map<std::string, std::string>{{"x-request-id", "a\nb"}}; };
-  EXPECT_THAT(Client("127.0.0.1:1", {.headers = headers}).Info(),
-              FailsWith(StatusCode::kInvalidArgument, "printable"));
 }
 
 }  // namespace

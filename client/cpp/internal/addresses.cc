@@ -35,7 +35,7 @@ bool IsHostAndPort(absl::string_view entry) {
 bool IsIpv6(const std::string& address) { return address.starts_with('['); }
 
 bool IsName(const std::string& entry) {
-  return IsHostAndPort(entry) && !IsIpv6(entry) && !wire::IsLoopback(entry) &&
+  return !IsIpv6(entry) && !wire::IsLoopback(entry) &&
          std::ranges::any_of(entry, absl::ascii_isalpha);
 }
 
@@ -84,7 +84,7 @@ Addresses::Addresses(absl::string_view text, Resolver resolve, absl::Duration pe
       found_(std::make_shared<std::vector<std::string>>(1, given_[0])) {}
 
 absl::Status Addresses::status() const {
-  if (given_.size() == 1 ? !given_[0].empty() : std::ranges::all_of(given_, IsHostAndPort)) {
+  if (std::ranges::all_of(given_, IsHostAndPort)) {
     return absl::OkStatus();
   }
   return Invalid("address is ", Quoted(absl::StrJoin(given_, ",")),
@@ -115,8 +115,9 @@ void Addresses::LookUp() const {
     for (std::string& address : resolve_(entry)) found.insert(std::move(address));
   }
   const absl::MutexLock lock(&mutex_);
-  if (!found.empty())
+  if (!found.empty()) {
     found_ = std::make_shared<std::vector<std::string>>(found.begin(), found.end());
+  }
   looking_ = false;
 }
 

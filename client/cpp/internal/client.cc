@@ -1,6 +1,5 @@
 #include "headrace/client.h"
 
-#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "client/cpp/internal/inputs.h"
 #include "client/cpp/internal/stored.h"
@@ -37,8 +36,10 @@ class Exchange {
     if (has_replicas && route_ == Route::kStores &&
         std::ranges::none_of(deliveries, &v1::Delivery::keep)) {
       absl::Status status = Send(method, request, Route::kAny, reply);
-      // The results may be too large for one reply.
-      if (!absl::StrContains(status.message(), "a retry cannot help")) return status;
+      // A refusal with no hint may mean that the results are too large for one reply.
+      if (!absl::IsResourceExhausted(status) || RetryHint(status) != absl::InfiniteDuration()) {
+        return status;
+      }
     }
     for (v1::Delivery* delivery : deliveries) delivery->set_store_above_bytes(reply_bytes);
     return Send(method, request, route_, reply);

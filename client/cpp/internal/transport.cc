@@ -7,7 +7,6 @@
 #include <random>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/synchronization/notification.h"
 #include "kernels/core/status.h"
@@ -18,8 +17,7 @@ namespace headrace::client {
 namespace {
 
 constexpr absl::Duration kLongestRetrying = absl::Minutes(1);
-constexpr absl::Duration kFailOverPause = absl::Milliseconds(50);
-constexpr absl::Duration kReconnectPause = absl::Milliseconds(200);  // Past the first back-off.
+constexpr absl::Duration kRedialPause = absl::Milliseconds(50);
 constexpr const char* kPushback = "grpc-retry-pushback-ms";
 
 // Each call goes to the next replica that is connected and whose health service says SERVING.
@@ -75,16 +73,15 @@ grpc::ChannelArguments ChannelArguments() {
   return arguments;
 }
 
-// How long the server asks us to wait; for ever if it invites no retry.
-absl::Duration Pushback(const absl::Status& status) {
+}  // namespace
+
+absl::Duration RetryHint(const absl::Status& status) {
   const auto text = status.GetPayload(kPushback);
   uint32_t milliseconds = 0;
   return text.has_value() && absl::SimpleAtoi(std::string(*text), &milliseconds)
              ? absl::Milliseconds(std::max(milliseconds, 1U))
              : absl::InfiniteDuration();
 }
-
-}  // namespace
 
 Transport::Transport(const std::string& address, ConnectOptions options)
     : address_(address),
@@ -119,10 +116,13 @@ std::shared_ptr<const Target> Transport::TargetFor(Route route) const {
   return home_;
 }
 
-bool Transport::FailOver(const Target& lost, int losses) const {
-  const std::vector<std::string> addresses = *addresses_.Fresh();
-  const bool alone = addresses.size() == 1 && lost.addresses == addresses;
-  if (alone || losses > std::ssize(addresses)) return false;
+// New channels to the same server are worth a try too. An idle channel does not notice a restart,
+// and one that has failed to connect refuses calls until its back-off ends. Also, gRPC 1.51 reads
+// errno too long after connect(), and so now and then gives up on a healthy server (grpc#35064).
+bool Transport::Redial(const Target& lost, Route route, int losses) const {
+  const std::vector<std::string> addresses =
+      route == Route::kUsesStored ? lost.addresses : *addresses_.Fresh();
+  if (losses > std::ssize(addresses)) return false;
   const absl::MutexLock lock(&mutex_);
   if (&lost == home_.get()) {
     const auto old = std::ranges::find(addresses, lost.addresses[0]);
@@ -147,22 +147,21 @@ absl::Status Transport::Retry(const Limits& limits, Route route,
                               absl::FunctionRef<absl::Status(const Target&)> attempt) const {
   RETURN_IF_ERROR(credentials_.status());
   absl::Time since = absl::Now();
-  bool reconnected = false;
+  absl::Status first_loss;  // It says more than the refused connections that follow.
   for (int losses = 0;;) {
     const std::shared_ptr<const Target> target = TargetFor(route);
     absl::Status status = attempt(*target);
     if (status.ok()) return status;
-    absl::Duration pause = Pushback(status);
+    absl::Duration pause = RetryHint(status);
     // gRPC cancels a call that reaches a server in its last moment.
-    const bool lost =
-        absl::IsUnavailable(status) || (absl::IsCancelled(status) && !limits.stop.stop_requested());
-    if (lost && route != Route::kUsesStored && FailOver(*target, ++losses)) {
-      pause = kFailOverPause * losses;
-      since = absl::Now();
-    } else if (lost && absl::StrContains(status.message(), "failed to connect") &&
-               !std::exchange(reconnected, true)) {
-      // gRPC 1.51 now and then gives up on a healthy new connection. Nothing has been sent.
-      pause = kReconnectPause;
+    if (absl::IsUnavailable(status) ||
+        (absl::IsCancelled(status) && !limits.stop.stop_requested())) {
+      if (!absl::IsUnavailable(first_loss)) first_loss = status;
+      status = first_loss;
+      if (Redial(*target, route, ++losses)) {
+        pause = kRedialPause * losses;
+        since = absl::Now();
+      }
     }
     const absl::Time again = absl::Now() + pause;
     if (again >= std::min(limits.deadline, since + kLongestRetrying)) {

@@ -46,13 +46,16 @@ struct Target {
   const ConnectOptions& options;
 };
 
+// How long the server asked its caller to wait; for ever if it invited no retry.
+absl::Duration RetryHint(const absl::Status& status);
+
 // Chooses where each call goes, and tries again where that can help. Thread-safe.
 class Transport {
  public:
   Transport(const std::string& address, ConnectOptions options);
 
   // Repeats `attempt` for up to a minute while the server answers that a retry can help, and when;
-  // and on another replica if one is unavailable and `route` allows.
+  // and after a lost connection, once for each replica that `route` allows.
   absl::Status Retry(const Limits& limits, Route route,
                      absl::FunctionRef<absl::Status(const Target&)> attempt) const;
 
@@ -68,8 +71,9 @@ class Transport {
   std::shared_ptr<const Target> Open(const std::vector<std::string>& addresses) const;
   std::shared_ptr<const Target> TargetFor(Route route) const;
 
-  // Whether there is somewhere else to try. Replaces the home, if that is what was lost.
-  bool FailOver(const Target& lost, int losses) const;
+  // Whether another try is due. Replaces the home, if that is what was lost: with the next replica
+  // if `route` allows, and else with new channels to the same.
+  bool Redial(const Target& lost, Route route, int losses) const;
   absl::Status Explained(const absl::Status& status, const Target& target, Route route) const;
 
   const std::string address_;
