@@ -102,6 +102,22 @@ def test_columns_of_a_matrix_market_b_are_systems(run):
     np.testing.assert_allclose(scipy.io.mmread("x.mtx"), [[1, 1, 0], [1, 0, 1]], atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["x", "x.mtx", "x.mtx.gz", "x.mtx.bz2"])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float16", "float32", "float64"])
+def test_what_is_written_can_be_read_again(run, name, dtype):
+    values = (np.array([[0, 1], [1, 7]]) / 0.3).astype(dtype)
+    np.save("a.npy", values)
+
+    report(run(f"gather a a.npy -o {name} --json"))
+    report(run(f"gather x x={name} -o back.npy --json"))
+    np.testing.assert_array_equal(np.load("back.npy").astype(dtype), values)
+
+
+def test_a_negative_number_is_no_option(run):
+    report(run("solve --grid 1,1 -4e-3 -o u.npy --json"))
+    assert np.load("u.npy").item() == pytest.approx(-1e-3)
+
+
 def test_solve_finds_ones_for_a_public_matrix(run, shared_data):
     assert report(run("solve --json", shared_data / "mtx/gr_30_30.mtx"))["error"] < 1e-6
     with_b = [shared_data / f"mtx/{name}.mtx" for name in ("sherman1", "sherman1_rhs1")]
@@ -127,6 +143,9 @@ def test_a_grid_is_solved_and_plotted(run):
         ("solve fortran.mtx", "line 4 is '1 1 4.0D+01'"),
         ("solve integer.mtx", "line 4 is '1 1 4.0'; expected two indices and an integer"),
         ("solve short.mtx", "cannot read short.mtx"),
+        ("solve table.csv", "no %%MatrixMarket line"),
+        ("solve outside.npz", "cannot read outside.npz"),
+        ("solve --grid 4,4 1 --boundary wall", "'wall'; expected periodic"),
         ("im2col pickled.npy -k 1", "cannot read pickled.npy"),
         ("solve --grid 64,64 1 --method gauss_seidel --max-iterations 2", "max_iterations"),
         ("solve --grid 4,4 1 --plot u.doc", "u.doc"),
@@ -142,6 +161,8 @@ def test_a_failure_is_one_line_and_leaves_the_output_as_it_was(run, line, text):
     Path("fortran.mtx").write_text(MATRIX.replace("4.0", "4.0D+01"))
     Path("integer.mtx").write_text(MATRIX.replace("real", "integer"))
     Path("short.mtx").write_text(MATRIX.removesuffix("2 2 2.5\n"))
+    Path("table.csv").write_text("1,0\n0,1\n")
+    np.savez("outside.npz", format="csc", shape=[1, 1], data=[1.0], indices=[2**30], indptr=[0, 1])
     np.save("pickled.npy", np.array([{}]))
     Path("out.npy").write_text("earlier")
     before = sorted(Path().iterdir())

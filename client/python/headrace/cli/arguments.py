@@ -16,6 +16,7 @@ from headrace._results import METHOD
 
 GRID_OPTIONS = ("spacing", "boundary", "conductivity", "shift", "fixed")
 
+_WALLS = "periodic, dirichlet[=VALUE], neumann[=VALUE] or robin/A/B[=VALUE]"
 _EXAMPLES = {
     "": "headrace --server gpu-host:50051 info\nheadrace solve A.mtx -o x.npy",
     "info": "headrace info --json",
@@ -44,7 +45,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     top = _parser("", f"Runs operations on a Headrace server.\n\ncommands:{listing}")
     top.add_argument("--version", action="version", version=headrace.__version__)
     top.add_argument("command", choices=commands, metavar="COMMAND", help="one of those above")
-    top.add_argument("rest", nargs=argparse.REMAINDER, metavar="...", help="see COMMAND --help")
+    rest = top.add_argument("rest", nargs=argparse.REMAINDER, metavar="...")
+    rest.help, rest.required = "see COMMAND --help", False
     options = top.parse_args(argv)
 
     summary, add_arguments = commands[options.command]
@@ -92,7 +94,7 @@ def boundary(text: str) -> list[Any]:
         head, _, value = spelling.partition("=")
         kind, *weights = head.split("/")
         if len(weights) != {"dirichlet": 0, "neumann": 0, "periodic": 0, "robin": 2}.get(kind):
-            raise ValueError(spelling)
+            raise argparse.ArgumentTypeError(f"a wall is {spelling!r}; expected {_WALLS}")
         return kind, [*map(float, weights)], number_or_file(value or "0")
 
     axes = [[wall(side) for side in axis.split(":", 1)] for axis in text.split(",")]
@@ -114,6 +116,8 @@ def _parser(command: str, description: str) -> argparse.ArgumentParser:
         epilog="examples:\n  " + _EXAMPLES[command].replace("\n", "\n  "),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    # Otherwise -1e-3 and -inf would be taken for options.
+    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")
     add = parser.add_argument_group("server (a token is read from $HEADRACE_TOKEN)").add_argument
     server = os.environ.get("HEADRACE_SERVER") or DEFAULT_ADDRESS
     add("--server", metavar="HOST:PORT", default=server, help=f"or $HEADRACE_SERVER ({server})")
@@ -195,8 +199,8 @@ def _solve(parser: argparse.ArgumentParser) -> None:
     add(
         "--boundary",
         type=boundary,
-        help="one wall, or a wall or LOW:HIGH pair per axis. A wall is periodic, dirichlet[=VALUE],"
-        " neumann[=VALUE] or robin/A/B[=VALUE], and a value is a number or a file (dirichlet)",
+        help=f"one wall, or a wall or LOW:HIGH pair per axis. A wall is {_WALLS}, and a value is a "
+        "number or a file (dirichlet)",
     )
     add("--conductivity", type=number_or_file, metavar="K", help="a number or a file (1)")
     add("--shift", type=number_or_file, metavar="C", help="a number or a file (0)")

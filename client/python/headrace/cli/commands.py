@@ -1,27 +1,22 @@
 """What each command does."""
 
-import contextlib
 import dataclasses
 import math
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 import headrace
 from headrace import Connection
 from headrace._arrays import Array
 from headrace._errors import invalid
-from headrace._transfers import TransferProgress
-from headrace.cli import files, plot
+from headrace.cli import bars, files, plot
 from headrace.cli.arguments import GRID_OPTIONS
 from headrace.cli.files import Outputs
 
-# Bars show on a terminal, and only for what takes a while.
-_BAR: dict[str, Any] = {"disable": None, "delay": 0.5, "leave": False}
 _WINDOW_OPTIONS = ("kernel", "stride", "padding", "dilation", "layout", "channels_last", "pad_mode")
 _SOLVER_OPTIONS = (
     *("method", "rtol", "atol", "max_iterations", "sweeps", "omega", "sweep", "ordering"),
@@ -88,15 +83,8 @@ def solve(gpu: Connection, options: Namespace, outputs: Outputs) -> Report:
     if b is None:
         b = gpu.apply(a, np.ones(unknowns), **_settings(options))
     b, x0 = _put(gpu, options, b), _put(gpu, options, x0)
-    with tqdm(desc="solve", total=options.sweeps, **_BAR) as bar:
-
-        def progress(iterations: int, residual: float) -> None:
-            if not math.isnan(residual):
-                bar.set_postfix_str(f"residual {residual:.2e}", refresh=False)
-            bar.update(iterations - bar.n)
-
-        watch = None if bar.disable else progress
-        solution = gpu.solve(a, b, x0, progress=watch, **_settings(options, *_SOLVER_OPTIONS))
+    with bars.solve(options.sweeps) as progress:
+        solution = gpu.solve(a, b, x0, progress=progress, **_settings(options, *_SOLVER_OPTIONS))
 
     x = _fetch(solution.x, options)
     if draw:
@@ -132,7 +120,7 @@ def _load(value: Any) -> Any:
 
 def _holds_columns(value: object, unknowns: tuple[int, ...]) -> bool:
     """Matrix Market has a column for each system, where the server wants a row."""
-    return isinstance(value, Path) and not files.is_numpy(value) and len(unknowns) == 1
+    return isinstance(value, Path) and files.format_of(value) == ".mtx" and len(unknowns) == 1
 
 
 def _vectors(value: Any, unknowns: tuple[int, ...]) -> Any:
@@ -152,26 +140,15 @@ def _settings(options: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(options, name) for name in (*names, "timeout")} | {"keep": True}
 
 
-@contextlib.contextmanager
-def _transfer_bar(label: str) -> Iterator[TransferProgress]:
-    with tqdm(desc=label, unit="B", unit_scale=True, **_BAR) as bar:
-
-        def progress(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield progress
-
-
 def _put(gpu: Connection, options: Namespace, value: Any) -> Any:
     if isinstance(value, int | float | headrace.StoredTensor | None):
         return value
-    with _transfer_bar("upload") as progress:
+    with bars.transfer("upload") as progress:
         return gpu.put(value, timeout=options.timeout, progress=progress)
 
 
 def _fetch(stored: headrace.StoredTensor, options: Namespace) -> Array:
-    with _transfer_bar("download") as progress:
+    with bars.transfer("download") as progress:
         return stored.numpy(timeout=options.timeout, progress=progress)
 
 

@@ -30,19 +30,30 @@ def _blaming(action: str, path: Path) -> Iterator[None]:
         raise FileError(f"cannot {action} {path}: {reason}") from None
 
 
-def is_numpy(path: Path) -> bool:
-    return path.suffix.lower() in (".npy", ".npz")
+def format_of(path: Path) -> str:
+    """ ".npy", ".npz" or ".mtx". What `Outputs` saves under another name can be read again."""
+    if (suffix := path.suffix.lower()) in (".npy", ".npz"):
+        return suffix
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(magic := np.lib.format.MAGIC_PREFIX)) == magic:
+                return ".npy"
+    return ".mtx"
 
 
 def read(path: Path) -> Any:
     """An array or a sparse matrix: from .npy, from SciPy's .npz, or else from Matrix Market."""
     with _blaming("read", path):
-        if path.suffix.lower() == ".npy":
-            return np.lib.format.open_memmap(path, mode="r")
-        if path.suffix.lower() == ".npz":
-            import scipy.sparse
+        match format_of(path):
+            case ".npy":
+                return np.lib.format.open_memmap(path, mode="r")
+            case ".npz":
+                import scipy.sparse
 
-            return scipy.sparse.load_npz(path)
+                matrix = scipy.sparse.load_npz(path)
+                if hasattr(matrix, "check_format"):
+                    matrix.check_format()  # SciPy's conversions trust the indices.
+                return matrix
         with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
             return matrix_market.parse(file.read())
 
@@ -102,10 +113,12 @@ class Outputs:
             yield file
 
     def save(self, path: Path, array: Array) -> None:
+        suffix = path.suffix.lower()
         with self.open(path) as file:
-            if path.suffix.lower() == ".mtx":
-                import scipy.io
-
-                scipy.io.mmwrite(file, array.reshape(-1, 1) if array.ndim < 2 else array)
+            if suffix == ".mtx":
+                file.write(matrix_market.spell(array))
+            elif suffix in _COMPRESSED and path.stem.lower().endswith(".mtx"):
+                with _COMPRESSED[suffix](file, "wb") as packed:
+                    packed.write(matrix_market.spell(array))
             else:
                 np.save(file, array)

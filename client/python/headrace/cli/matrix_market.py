@@ -1,4 +1,4 @@
-"""SciPy's Matrix Market reader, behind a check of what it would misread.
+"""Matrix Market files through SciPy, behind a check of what it would misread.
 
 It stops at a number's first strange character and skips the rest of the line, so that "1,5",
 "1D+03" and, in a file of integers, "1.5" would all become 1.
@@ -7,6 +7,10 @@ It stops at a number's first strange character and skips the rest of the line, s
 import io
 import re
 from typing import Any
+
+import numpy as np
+
+from headrace._arrays import Array
 
 _HEADER = re.compile(rb"(?:[ \t]*(?:%.*)?\r?\n)*.*\n")  # Comments, and then the sizes.
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -19,11 +23,25 @@ def parse(content: bytes) -> Any:
     import scipy.io
 
     text = content.removeprefix(b"\xef\xbb\xbf") + b"\n"
+    if b"matrixmarket" not in text[:100].lower():
+        raise ValueError("it has no %%MatrixMarket line at its top, and is no .npy or .npz file")
     *_, layout, field, _ = scipy.io.mminfo(io.BytesIO(text))
     if field == "complex":
         raise ValueError("its values are complex; expected real, integer or pattern")
     _check_entries(text, layout, field)
     return scipy.io.mmread(io.BytesIO(re.sub(rb"\+(?<=\s\+)", b"", text)))  # It refuses "+1".
+
+
+def spell(array: Array) -> bytes:
+    import scipy.io
+
+    if array.ndim > 2:
+        raise ValueError(f"the shape is {array.shape}, and Matrix Market holds at most two axes")
+    if array.itemsize < 4:  # SciPy writes no narrower type.
+        array = array.astype(np.int32 if array.dtype.kind in "biu" else np.float32)
+    text = io.BytesIO()
+    scipy.io.mmwrite(text, array.reshape(-1, 1) if array.ndim < 2 else array, symmetry="general")
+    return text.getvalue()
 
 
 def _check_entries(text: bytes, layout: str, field: str) -> None:
