@@ -83,7 +83,7 @@ def test_python_numbers_are_weak_and_numpys_are_not(gpu, scalar):
     [
         (lambda gpu: gpu.put(np.ones(2, complex)), "dtype complex128"),
         (lambda gpu: gpu.put([[1], [2, 3]]), "nothing that NumPy can view"),
-        (lambda gpu: gpu.gather("a", {"a": None}), "argument 'a' has dtype object"),
+        (lambda gpu: gpu.gather("a", {"a": None}), "argument 'a' is of type NoneType"),
         (lambda gpu: gpu.gather("a", {"a": 2**64}), "fits int64 or uint64"),
         (lambda gpu: gpu.gather("a", [1]), "expected a dict"),
         (lambda gpu: gpu.gather("1", mode="Clip"), "expected one of raise, wrap, clip, fill"),

@@ -70,9 +70,14 @@ def test_an_unreachable_or_silent_server_is_named(listens):
         ("127.0.0.1:0", {"token": "secret\n"}, "printable"),
         ("127.0.0.1:0", {"tls_key": "key.pem"}, "go together"),
         ("127.0.0.1:0", {"tls_ca": "absent.pem"}, "absent.pem"),
+        ("http://127.0.0.1:0", {}, "HOST:PORT"),
+        (("127.0.0.1", 0), {}, "HOST:PORT"),
+        ("127.0.0.1", {"token": 0}, "HOST:PORT"),
+        ("127.0.0.1:0", {"headers": {"a": "b"}}, "a function"),
+        ("127.0.0.1:0", {"headers": lambda: {"X-Request-Id": "b"}}, "lower-case"),
     ],
 )
-def test_unsafe_options_are_refused_before_connecting(address, options, text):
+def test_unsafe_or_mistaken_options_are_refused_before_connecting(address, options, text):
     with fails_with("INVALID_ARGUMENT", text):
         headrace.connect(address, **options)
 

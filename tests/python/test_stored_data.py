@@ -57,6 +57,18 @@ def test_data_goes_with_free_its_last_handle_or_its_connection(start_server):
         closed.numpy()
 
 
+def test_small_results_that_are_dropped_are_freed_together(start_server):
+    server = start_server()
+    gpu = server.connect()
+    kept = [gpu.gather("1", keep=True) for _ in range(100)]
+    while kept:
+        kept.pop()
+        time.sleep(0)  # Lets the thread that frees them run.
+
+    wait_until(lambda: server.metric("headrace_stored_ids") == 0)
+    assert server.metric("headrace_request_duration_seconds_count", op="free") < 25
+
+
 def test_a_handle_keeps_an_unnamed_connection_open(start_server):
     server = start_server()
     stored = headrace.connect(server.address).put([7])
@@ -86,15 +98,10 @@ def test_an_id_from_before_a_restart_says_so(start_server):
     gpu = first.connect()
     stored = gpu.put([1])
     first.kill()
+    with fails_with("UNAVAILABLE", first.address):
+        gpu.info()
     start_server("--listen", first.address)
 
-    def is_back():
-        try:
-            return gpu.info()
-        except headrace.Error:
-            return None
-
-    wait_until(is_back)
     with fails_with("NOT_FOUND", "restart"):
         stored.numpy()
 

@@ -40,7 +40,7 @@ def assert_nothing_is_left(server):
     wait_until(lambda: server.metric("headrace_memory_used_bytes") == 0)
 
 
-@pytest.mark.parametrize("size", [2 * MIB, 4 * MIB + 1, 13 * MIB + 5])
+@pytest.mark.parametrize("size", [MIB, MIB + 1, 2 * MIB, 8 * MIB + 1, 13 * MIB + 5])
 def test_sizes_around_chunks_and_parts_come_back(gpu, size):
     array = np.random.default_rng(size).integers(256, size=size, dtype=np.uint8)
     reports = []
@@ -57,6 +57,7 @@ def test_large_inputs_and_results_leave_nothing_behind(empty_server):
 
     assert np.array_equal(gpu.gather("a + b", {"a": array, "b": array}), 2 * array)
     assert empty_server.metric("headrace_request_duration_seconds_count", op="download") > 0
+    gpu.info()  # Waits for what is being freed.
     assert_nothing_is_left(empty_server)
 
     with fails_with("INVALID_ARGUMENT", "unknown name"):

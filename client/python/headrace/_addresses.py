@@ -12,7 +12,7 @@ from headrace._errors import unexpected
 
 _LOOK_UP_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 1
-_HOST_AND_PORT = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d+")
+_HOST_AND_PORT = re.compile(r"(\[[0-9a-fA-F:.]+(%[\w.-]+)?\]|[\w.-]+):\d+")
 
 
 class Addresses:
@@ -23,17 +23,18 @@ class Addresses:
     """
 
     def __init__(self, given: str | Sequence[str]) -> None:
-        self.text = given if isinstance(given, str) else ",".join(given)
-        entries = re.sub("^(dns:///|ipv[46]:)", "", self.text).split(",")
-        self.given = [entry.strip() for entry in entries]
-        first, several = self.given[0], len(self.given) > 1
-        if not first or (several and not all(map(_HOST_AND_PORT.fullmatch, self.given))):
-            raise unexpected("address", given, "HOST:PORT, or several of them")
+        entries = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
+        self.text = ",".join(map(str, entries))
+        listed = re.sub("^(dns:///|ipv[46]:)", "", self.text)
+        self.given = [entry.strip() for entry in listed.split(",")]
+        if not all(map(_HOST_AND_PORT.fullmatch, self.given)):
+            raise unexpected("address", given, '"HOST:PORT", or several of them')
+        first = self.given[0]
         self._found: tuple[str, ...] = (first,)  # What is not found here is left to gRPC.
         self._lock = threading.Lock()
         self._lookup: threading.Thread | None = None
-        is_name = _HOST_AND_PORT.fullmatch(first) and not (_ip_of(first) or is_loopback(first))
-        self._due = 0 if several or is_name else math.inf
+        is_name = not (_ip_of(first) or is_loopback(first))
+        self._due = 0 if is_name or len(self.given) > 1 else math.inf
         self.current(fresh=True)
 
     def current(self, *, fresh: bool = False) -> tuple[str, ...]:

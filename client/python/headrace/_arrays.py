@@ -1,6 +1,7 @@
 """Between NumPy's arrays and the protocol's tensors."""
 
 import functools
+import math
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +42,9 @@ class HostTensor:
                 return cls(tensor_pb2.DTYPE_BFLOAT16, bits.cells)
         array = as_array(name, value)
         code = _code_of(array.dtype)
+        if array.dtype == object and not isinstance(value, np.ndarray | list | tuple):
+            hint = "; its .x is one" if hasattr(value, "x") else ""
+            raise invalid(f"{name} is of type {type(value).__name__}; expected an array{hint}")
         if code is None:
             raise invalid(f"{name} has dtype {array.dtype}; expected one of {', '.join(_CODES)}")
         if code == tensor_pb2.DTYPE_BFLOAT16:
@@ -73,6 +77,10 @@ def as_array(name: str, value: object) -> Array:
         return np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise invalid(f"{name} is nothing that NumPy can view: {error}") from None
+
+
+def size_bytes(code: int, shape: tuple[int, ...]) -> int:
+    return math.prod(shape) * _WIRE_DTYPES[code].itemsize
 
 
 @functools.cache

@@ -10,7 +10,7 @@ import grpc
 import numpy as np
 
 from headrace import _options, _results, _transfers
-from headrace._arrays import Array, HostTensor
+from headrace._arrays import Array, HostTensor, size_bytes
 from headrace._batch import Batch, Outcome
 from headrace._errors import Error
 from headrace._grid import Grid
@@ -30,7 +30,7 @@ T = TypeVar("T")
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 # Results beyond this much in one reply are stored and downloaded, which is faster for large ones.
-_MOST_INLINE_REPLY_BYTES = 4 << 20
+_MOST_INLINE_REPLY_BYTES = 1 << 20
 _INLINE_REPLY_BYTES_PER_STEP = 256 << 10
 
 
@@ -136,6 +136,7 @@ class Connection(Operations[Any, Solution]):
 
         `progress` is called with the bytes done and their total, for each array that is uploaded.
         """
+        _options.callback("progress", progress)
         if not isinstance(value, Grid) and not is_sparse(value):
             return self._upload(HostTensor.of("the array", value), Deadline(timeout), progress)
         request = service_pb2.StoreOperatorRequest()
@@ -149,9 +150,13 @@ class Connection(Operations[Any, Solution]):
     def _upload(
         self, tensor: HostTensor, deadline: Deadline, progress: TransferProgress | None = None
     ) -> StoredTensor:
-        self._leases.settle()
-        stored_id = _transfers.upload(self._transport, tensor, deadline, progress)
-        return StoredTensor(self, Lease(self._leases, stored_id), tensor.cells.shape, tensor.code)
+        self._leases.make_room()
+        send = functools.partial(_transfers.upload, self._transport, tensor, deadline, progress)
+        return self._handle(self._leases.with_room(send), tensor.cells.shape, tensor.code)
+
+    def _handle(self, stored_id: str, shape: tuple[int, ...], code: Any) -> StoredTensor:
+        lease = Lease(self._leases, stored_id, size_bytes(code, shape))
+        return StoredTensor(self, lease, shape, code)
 
     def _inputs(self, timeout: float | None) -> Inputs:
         return Inputs(self._upload, timeout, self._transport.has_replicas)
@@ -176,7 +181,8 @@ class Connection(Operations[Any, Solution]):
                 method = request.DESCRIPTOR.name.removesuffix("Request")
                 return Result.FromString(self._call(method, request, inputs.deadline, route))
             watch = functools.partial(_watch, request, inputs.deadline, progress)
-            return self._with_room(lambda: self._transport.retrying(watch, inputs.deadline, route))
+            retrying = functools.partial(self._transport.retrying, watch, inputs.deadline, route)
+            return self._leases.with_room(retrying)
 
         return self._routed(send, [request], inputs, _MOST_INLINE_REPLY_BYTES)
 
@@ -199,28 +205,18 @@ class Connection(Operations[Any, Solution]):
         ):
             try:
                 return send(Route.ANY)
-            except Error as error:  # The results may be too large for one reply.
-                if "a retry cannot help" not in str(error):
+            except Error as error:
+                # A refusal with no hint may mean that the results are too large for one reply.
+                if error.code != grpc.StatusCode.RESOURCE_EXHAUSTED or error.retry_after:
                     raise
         for request in requests:
             request.delivery.store_above_bytes = reply_bytes
         return send(inputs.route)
 
     def _call(self, method: str, request: Any, deadline: Deadline, route: Route) -> bytes:
-        return self._with_room(lambda: self._transport.call(method, request, deadline, route))
-
-    def _with_room(self, call: Callable[[], T]) -> T:
-        """Tries again if dropped handles, which are freed in the background, were in the way."""
-        frees = self._leases.frees
-        try:
-            return call()
-        except Error as error:
-            if error.code != grpc.StatusCode.RESOURCE_EXHAUSTED:
-                raise
-            self._leases.settle()
-            if self._leases.frees == frees:
-                raise
-        return call()
+        return self._leases.with_room(
+            lambda: self._transport.call(method, request, deadline, route)
+        )
 
     def _receive(
         self, results: Sequence[Result], keeps: Sequence[bool], deadline: Deadline
@@ -233,13 +229,12 @@ class Connection(Operations[Any, Solution]):
             for i, output in enumerate(outputs):
                 if not keep and not isinstance(output, np.ndarray):
                     outputs[i] = output.numpy(timeout=deadline.left())
-                    output.free()
         return steps
 
     def _output(self, tensor: Any) -> Any:
         if not tensor.id:
             return HostTensor.from_message(tensor).numpy()
-        return StoredTensor(self, Lease(self._leases, tensor.id), tuple(tensor.shape), tensor.dtype)
+        return self._handle(tensor.id, tuple(tensor.shape), tensor.dtype)
 
 
 def _watch(request: Request, deadline: Deadline, progress: SolveProgress, target: Target) -> Result:

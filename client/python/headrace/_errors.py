@@ -6,12 +6,18 @@ import grpc
 
 
 class Error(Exception):
-    """A failed call. `code` tells the kinds apart, and `message` says what to change."""
+    """A failed call. `code` tells the kinds apart, and `message` says what to change.
 
-    def __init__(self, code: grpc.StatusCode, message: str) -> None:
+    `retry_after` is the seconds that a busy server asked its caller to wait, if it did.
+    """
+
+    def __init__(
+        self, code: grpc.StatusCode, message: str, retry_after: float | None = None
+    ) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
+        self.retry_after = retry_after
 
     def __str__(self) -> str:
         return f"{self.code.name}: {self.message}"

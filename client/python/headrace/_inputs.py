@@ -20,7 +20,7 @@ from headrace.v1.tensor_pb2 import Tensor
 
 # A larger tensor is uploaded, unless that would tie the call to one of several replicas. So is any
 # once the request is this full.
-_MOST_INLINE_TENSOR_BYTES = 4 << 20
+_MOST_INLINE_TENSOR_BYTES = 1 << 20
 _MOST_INLINE_REQUEST_BYTES = 64 << 20
 
 _NAMED_WALLS = {
@@ -54,25 +54,18 @@ class Inputs:
         self._upload = upload
         self._inline_bytes = 0
         self._largest_inline = math.inf if has_replicas else _MOST_INLINE_TENSOR_BYTES
-        self._uploaded: list[StoredTensor] = []
         self._handles: list[Stored] = []  # The caller may drop them before the request is sent.
 
     def __enter__(self) -> "Inputs":
         return self
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, *exception: object) -> None:
         self._handles.clear()
-        while self._uploaded:
-            stored = self._uploaded.pop()
-            if failure is None and not self._uploaded:
-                stored.free()
-            else:
-                stored._lease.drop()  # Does not wait for a server that may be gone.
 
     @property
     def route(self) -> Route:
         """For a request that stores something."""
-        return Route.USES_STORED if self._handles or self._uploaded else Route.STORES
+        return Route.USES_STORED if self._handles else Route.STORES
 
     def tensor(self, name: str, value: object, into: Tensor) -> None:
         if isinstance(value, StepResult):
@@ -110,7 +103,8 @@ class Inputs:
         else:
             raise invalid(
                 f"A is of type {type(a).__name__}; expected a SciPy sparse matrix, a "
-                "headrace.Grid, or either one stored with put"
+                "headrace.Grid, or either one stored with put (for a dense matrix, pass "
+                "scipy.sparse.csr_array(A))"
             )
 
     def boundary_values(self, values: object, into: solve_pb2.SolveRequest) -> None:
@@ -124,8 +118,8 @@ class Inputs:
     def _host_tensor(self, tensor: HostTensor, into: Tensor) -> None:
         size = tensor.cells.nbytes
         if size > min(self._largest_inline, _MOST_INLINE_REQUEST_BYTES - self._inline_bytes):
-            self._uploaded.append(self._upload(tensor, self.deadline))
-            into.id = self._uploaded[-1].id
+            self._handles.append(self._upload(tensor, self.deadline))
+            into.id = self._handles[-1].id
             return
         self._inline_bytes += size
         into.dtype = tensor.code

@@ -175,6 +175,7 @@ class Operations(abc.ABC, Generic[TensorT, SolutionT]):
             progress: Called now and then with the iterations done and the residual. An exception
                 from it cancels the solve.
         """
+        _options.callback("progress", progress)
         request = SolveRequest(
             method=METHOD.value(method),
             rtol=None if rtol is None else _options.real("rtol", rtol),

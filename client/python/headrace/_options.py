@@ -51,6 +51,8 @@ def integer(name: str, value: Any) -> int:
 
 
 def real(name: str, value: object) -> float:
+    if type(value) is float:
+        return value
     value = _python_scalar(value)
     if not isinstance(value, numbers.Real):
         raise unexpected(name, value, "a number")
@@ -71,8 +73,13 @@ def number(name: str, value: object) -> Number:
     return Number(integer=value) if value < 2**63 else Number(unsigned_integer=value)
 
 
+def callback(name: str, value: object) -> None:
+    if value is not None and not callable(value):
+        raise unexpected(name, value, "a function, or None")
+
+
 def is_sequence(value: object) -> bool:
-    return isinstance(value, tuple | list | range) or (
+    return isinstance(value, (tuple, list, range)) or (
         isinstance(value, np.ndarray) and value.ndim > 0
     )
 
@@ -124,6 +131,6 @@ def window(
 
 
 def _python_scalar(value: object) -> object:
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+    if isinstance(value, (np.generic, np.ndarray)) and value.ndim == 0:
         return value.item()
     return value

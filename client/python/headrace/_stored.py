@@ -78,6 +78,7 @@ class StoredTensor(Stored):
         self, *, timeout: float | None = None, progress: _transfers.TransferProgress | None = None
     ) -> Array:
         """Downloads a writable copy. `progress` is called with the bytes done and their total."""
+        _options.callback("progress", progress)
         tensor = HostTensor.empty(self._code, self.shape)
         transport = self._lease.leases.transport
         _transfers.download(transport, self.id, tensor, Deadline(timeout), progress)

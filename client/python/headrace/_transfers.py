@@ -4,10 +4,11 @@ The chunks are framed here, because Protobuf would copy each of them twice more.
 """
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator
 from concurrent import futures
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 import numpy as np
@@ -19,10 +20,11 @@ from headrace._transport import Deadline, Route, Target, Transport, cancelling
 from headrace.v1.service_pb2 import DownloadRequest, Range, UploadRequest
 from headrace.v1.tensor_pb2 import Tensor
 
+T = TypeVar("T")
 TransferProgress = Callable[[int, int], object]
 
 _CHUNK_BYTES = 2 << 20
-_LEAST_PART_BYTES = 4 << 20
+_LEAST_PART_BYTES = 1 << 20
 _PROGRESS_SECONDS = 0.1
 _DATA_TAG = 2 << 3 | 2  # `data` is field 2, with a length, in both UploadRequest and Chunk.
 
@@ -30,27 +32,53 @@ _DATA_TAG = 2 << 3 | 2  # `data` is field 2, with a length, in both UploadReques
 class _Part:
     """The run of a tensor's bytes that one stream carries."""
 
-    def __init__(self, whole: NDArray[np.uint8], begin: int, end: int) -> None:
+    def __init__(self, whole: NDArray[np.uint8], begin: int, end: int, connection: int) -> None:
+        self.connection = connection
         self.range = Range(offset_bytes=begin, size_bytes=end - begin)
         self.bytes = whole[begin:end]
         self.moved = 0
+        self._call: Any = None
+        self._is_cancelled = False
 
-    def requests(self, header: UploadRequest.Header) -> Iterator[bytes]:
+    def upload(self, target: Target, header: UploadRequest.Header, deadline: Deadline) -> bytes:
+        header.part.CopyFrom(self.range)
+        requests = self._requests(header)
+        if self.bytes.size <= _CHUNK_BYTES:
+            # On the wire this is a stream of one message, for which gRPC would start two threads.
+            [request] = requests
+            return target.call("Upload", request, deadline, self.connection)
+        with self._running(target.write("Upload", requests, deadline, self.connection)) as call:
+            return bytes(call.result())
+
+    def download(self, target: Target, tensor_id: str, deadline: Deadline) -> None:
+        request = DownloadRequest(id=tensor_id, part=self.range)
+        with self._running(target.read("Download", request, deadline, self.connection)) as chunks:
+            for data in map(_data_field, chunks):
+                self.bytes[self.moved : self.moved + data.size] = data
+                self.moved += data.size
+        if self.moved != self.bytes.size:
+            message = f"a download ended after {self.moved} of its {self.bytes.size} bytes"
+            raise Error(grpc.StatusCode.DATA_LOSS, message)
+
+    def cancel(self) -> None:
+        """From any thread, at any time."""
+        self._is_cancelled = True
+        if self._call is not None:
+            self._call.cancel()
+
+    def _running(self, call: Any) -> contextlib.AbstractContextManager[Any]:
+        self._call = call
+        if self._is_cancelled:
+            call.cancel()
+        return cancelling(call)
+
+    def _requests(self, header: UploadRequest.Header) -> Iterator[bytes]:
         lead = UploadRequest(header=header).SerializeToString()
         while lead or self.moved < self.bytes.size:
             chunk = self.bytes[self.moved : self.moved + _CHUNK_BYTES]
             yield b"".join((lead, _varint(_DATA_TAG), _varint(chunk.size), chunk.data))
             lead = b""
             self.moved += chunk.size
-
-    def receive(self, chunks: Iterator[bytes]) -> None:
-        for chunk in chunks:
-            data = _data_field(chunk)
-            self.bytes[self.moved : self.moved + data.size] = data
-            self.moved += data.size
-        if self.moved != self.bytes.size:
-            message = f"a download ended after {self.moved} of its {self.bytes.size} bytes"
-            raise Error(grpc.StatusCode.DATA_LOSS, message)
 
 
 def prime_allocator() -> None:
@@ -70,13 +98,11 @@ def upload(
     def attempt(target: Target, connections: int) -> str:
         key = os.urandom(16)
 
-        def start(part: _Part, connection: int) -> Any:
-            header = UploadRequest.Header(
-                dtype=tensor.code, shape=tensor.cells.shape, key=key, part=part.range
-            )
-            return target.write("Upload", part.requests(header), deadline, connection)
+        def send(part: _Part) -> bytes:
+            header = UploadRequest.Header(dtype=tensor.code, shape=tensor.cells.shape, key=key)
+            return part.upload(target, header, deadline)
 
-        replies = _move(tensor, connections, start, lambda _, call: call.result(), progress)
+        replies = _move(transport, _split(tensor, connections), send, progress)
         for reply in map(Tensor.FromString, replies):
             if reply.id:
                 return reply.id
@@ -95,11 +121,8 @@ def download(
     """Fills `tensor` with the bytes of the stored one."""
 
     def attempt(target: Target, connections: int) -> None:
-        def start(part: _Part, connection: int) -> Any:
-            request = DownloadRequest(id=tensor_id, part=part.range)
-            return target.read("Download", request, deadline, connection)
-
-        _move(tensor, connections, start, _Part.receive, progress)
+        parts = _split(tensor, connections)
+        _move(transport, parts, lambda part: part.download(target, tensor_id, deadline), progress)
 
     _on_one_server(transport, attempt, deadline, Route.USES_STORED)
 
@@ -119,36 +142,35 @@ def _on_one_server(
     return result
 
 
-def _move(
-    tensor: HostTensor,
-    connections: int,
-    start: Callable[[_Part, int], Any],
-    finish: Callable[[_Part, Any], Any],
-    progress: TransferProgress | None,
-) -> list[Any]:
-    """Starts a call for each part and finishes them side by side. One failure ends them all."""
+def _split(tensor: HostTensor, connections: int) -> list[_Part]:
     whole = tensor.flat_bytes()
     count = max(1, min(connections, whole.size // _LEAST_PART_BYTES))
-    parts = [
-        _Part(whole, whole.size * i // count, whole.size * (i + 1) // count) for i in range(count)
-    ]
-    if count == 1 and progress is None:
-        with cancelling(start(parts[0], 0)) as call:
-            return [finish(parts[0], call)]
+    edges = [whole.size * i // count for i in range(count + 1)]
+    return [_Part(whole, edges[i], edges[i + 1], i) for i in range(count)]
 
-    with futures.ThreadPoolExecutor(count) as threads, contextlib.ExitStack() as calls:
-        jobs = [
-            threads.submit(finish, part, calls.enter_context(cancelling(start(part, i))))
-            for i, part in enumerate(parts)
-        ]
+
+def _move(
+    transport: Transport,
+    parts: list[_Part],
+    move: Callable[[_Part], T],
+    progress: TransferProgress | None,
+) -> list[T]:
+    """Moves the parts side by side. One failure ends them all."""
+    if len(parts) == 1 and progress is None:
+        return [move(parts[0])]
+    try:
+        jobs = [transport.start(functools.partial(move, part)) for part in parts]
         running = set(jobs)
         while running:
             done, running = futures.wait(running, _PROGRESS_SECONDS, futures.FIRST_EXCEPTION)
             for job in done:
                 job.result()
             if progress is not None:
-                progress(sum(part.moved for part in parts), whole.size)
+                progress(sum(part.moved for part in parts), sum(part.bytes.size for part in parts))
         return [job.result() for job in jobs]
+    finally:
+        for part in parts:
+            part.cancel()
 
 
 def _data_field(chunk: bytes) -> NDArray[np.uint8]:

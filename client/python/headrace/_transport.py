@@ -6,10 +6,12 @@ import functools
 import math
 import os
 import random
+import re
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,7 +30,9 @@ _Headers = Callable[[], tuple[tuple[str, str], ...]]
 _SERVICE = "/headrace.v1.Compute/"
 _LONGEST_RETRYING_SECONDS = 60
 _LONGEST_TIMEOUT_SECONDS = 1e9  # gRPC's clock overflows not far beyond.
-_FAIL_OVER_SECONDS = 0.05
+_REDIAL_SECONDS = 0.05
+_MOST_TRANSFER_THREADS = 256
+_HEADER = re.compile(r"[a-z0-9_.-]+: [ -~]*")
 # gRPC cancels a call that reaches a server in its last moment.
 _LOSSES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 # Each call goes to the next replica that is connected and whose health service says SERVING.
@@ -100,12 +104,12 @@ class Target:
         self._headers = headers
         self._lock = threading.Lock()
         self._channels: dict[int, grpc.Channel] = {}
-        self._methods: dict[tuple[str, int], Any] = {}
+        self._methods: dict[tuple[str, str, int], Any] = {}
         self._closed = False
 
-    def call(self, method: str, request: bytes, deadline: Deadline) -> bytes:
+    def call(self, method: str, request: bytes, deadline: Deadline, connection: int = 0) -> bytes:
         """A unary call. gRPC cancels it if the wait is interrupted."""
-        send = self._method("unary_unary", method, 0)
+        send = self._method("unary_unary", method, connection)
         reply: bytes = send(request, deadline.left(), self._headers())
         return reply
 
@@ -134,12 +138,12 @@ class Target:
         with self._lock:
             if self._closed:
                 raise _closed()
-            if (name, connection) not in self._methods:
+            if (kind, name, connection) not in self._methods:
                 if connection not in self._channels:
                     self._channels[connection] = self._open_channel()
                 make = getattr(self._channels[connection], kind)
-                self._methods[name, connection] = make(_SERVICE + name)
-            return self._methods[name, connection]
+                self._methods[kind, name, connection] = make(_SERVICE + name)
+            return self._methods[kind, name, connection]
 
 
 class Transport:
@@ -153,17 +157,19 @@ class Transport:
         connections: int,
         headers: Callable[[], Mapping[str, str]] | None,
     ) -> None:
-        if token is not None and not (token and token.isascii() and token.isprintable()):
-            raise invalid("token is empty or holds more than printable ASCII")
-        if connections < 1:
-            raise unexpected("connections", connections, "at least 1")
         self._addresses = Addresses(address)
+        if token is not None and not (isinstance(token, str) and re.fullmatch("[ -~]+", token)):
+            raise invalid("token is empty, or is not a string of printable ASCII")
+        if _options.integer("connections", connections) < 1:
+            raise unexpected("connections", connections, "at least 1")
         self.address = self._addresses.text
         if token is not None and tls is None and not all(map(is_loopback, self._addresses.given)):
             raise invalid(f"the token would go to {self.address} unencrypted; turn TLS on")
         self.connections = connections
         bearer = () if token is None else (("authorization", f"Bearer {token}"),)
-        self._headers: _Headers = lambda: (*bearer, *headers().items()) if headers else bearer
+        _options.callback("headers", headers)
+        self._headers: _Headers = lambda: bearer + _checked(headers()) if headers else bearer
+        self._threads = ThreadPoolExecutor(_MOST_TRANSFER_THREADS, "headrace-transfer")
         self._credentials = None if tls is None else tls.credentials()
         self._lock = threading.Lock()
         self._closed = False
@@ -184,26 +190,40 @@ class Transport:
     def retrying(self, attempt: Callable[[Target], T], deadline: Deadline, route: Route) -> T:
         """Raises gRPC's failures as Error.
 
-        First it repeats what the server asks to, and what another replica could do.
+        First it repeats what the server asks to, and after a lost connection tries once more for
+        each replica that `route` allows.
         """
-        since, losses = time.monotonic(), 0
+        since = time.monotonic()
+        losses: list[Error] = []
         while True:
             target = self._target(route)
             try:
                 return attempt(target)
             except grpc.RpcError as failure:
-                pause = _pushback_seconds(failure)
-                if failure.code() in _LOSSES and route != Route.USES_STORED and not self._closed:
-                    losses += 1
-                    if self._fail_over(target, losses):
-                        pause, since = _FAIL_OVER_SECONDS * losses, time.monotonic()
-                if time.monotonic() + pause >= min(deadline.end, since + _LONGEST_RETRYING_SECONDS):
-                    raise self._error(failure, target, route) from None
+                error = self._error(failure, target, route)
+            # Callers that were refused together should not return together.
+            pause = (error.retry_after or math.inf) * random.uniform(1, 1.25)
+            if error.code in _LOSSES and not self._closed:
+                losses.append(error)
+                # The first to be explained says more than the refused connections that follow.
+                error = next((e for e in losses if e.code == grpc.StatusCode.UNAVAILABLE), error)
+                if self._redial(target, route, len(losses)):
+                    pause, since = _REDIAL_SECONDS * len(losses), time.monotonic()
+            if time.monotonic() + pause >= min(deadline.end, since + _LONGEST_RETRYING_SECONDS):
+                raise error
             time.sleep(pause)
+
+    def start(self, work: Callable[[], T]) -> Future[T]:
+        """On a thread that is kept for later transfers."""
+        with self._lock:
+            if self._closed:
+                raise _closed()
+            return self._threads.submit(work)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
+        self._threads.shutdown(wait=False)
         for target in list(self._targets):
             target.close()
 
@@ -216,10 +236,15 @@ class Transport:
                 self._all = self._open(addresses)
             return self._all
 
-    def _fail_over(self, lost: Target, losses: int) -> bool:
-        """Whether there is somewhere else to try. Replaces the home, if that is what was lost."""
-        addresses = self._addresses.current(fresh=True)
-        if (len(addresses) == 1 and lost.addresses == addresses) or losses > len(addresses):
+    def _redial(self, lost: Target, route: Route, losses: int) -> bool:
+        """Whether another try is due.
+
+        Replaces the home, if that is what was lost: with the next replica if `route` allows, and
+        else with new channels to the same, since old ones refuse calls until their back-off ends.
+        """
+        moves = route != Route.USES_STORED
+        addresses = self._addresses.current(fresh=True) if moves else lost.addresses
+        if losses > len(addresses):
             return False
         with self._lock:
             if lost is self._home:
@@ -258,7 +283,7 @@ class Transport:
             if route == Route.USES_STORED and self.has_replicas:
                 who = f"the replica that holds this connection's data, at {target.addresses[0]},"
             message = f"{who} is unavailable: {message}"
-        return Error(code, message)
+        return Error(code, message, _pushback_seconds(failure))
 
 
 @contextlib.contextmanager
@@ -274,10 +299,16 @@ def _closed() -> Error:
     return Error(grpc.StatusCode.FAILED_PRECONDITION, "the connection is closed")
 
 
-def _pushback_seconds(failure: Any) -> float:
-    """How long the server asks us to wait; for ever if it invites no retry."""
+def _checked(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    for name, value in headers.items():
+        if not isinstance(value, str) or not _HEADER.fullmatch(f"{name}: {value}"):
+            expected = "a lower-case name with a value in printable ASCII"
+            raise invalid(f"headers gave {name!r}; expected {expected}")
+    return tuple(headers.items())
+
+
+def _pushback_seconds(failure: Any) -> float | None:
     for key, value in failure.trailing_metadata() or ():
         if key == "grpc-retry-pushback-ms" and value.isdecimal():
-            # Callers that were refused together should not return together.
-            return max(int(value), 1) / 1000 * random.uniform(1, 1.25)
-    return math.inf
+            return max(int(value), 1) / 1000
+    return None
