@@ -1,4 +1,4 @@
-headrace_program(bench-transfers FOLDER clients LINKS headrace_client)
+headrace_program(bench-client FOLDER clients LINKS headrace_client)
 
 if(HEADRACE_CUDA)
   headrace_program(baseline FOLDER baselines LINKS headrace_proto absl::str_format absl::synchronization CUDA::cudart_static)

@@ -8,7 +8,7 @@ import numpy as np
 
 import headrace
 from bench.harness import PROGRAMS, Row, Server, load, on_gpu, server, serving, wall_ms
-from bench.transfers import cpp_seconds
+from bench.transfers import cpp_ms_with_bytes
 
 BUSY = ("--connections", "8", "--depth", "32")
 AFTER_IDLING = ("--think-seconds", "5", "--connections", "1", "--seconds", "16")
@@ -35,7 +35,7 @@ def small_calls(ours: str, echo: str, tuned: str, plain: str) -> Iterator[Row]:
 def large_call(ours: str, plain: str) -> Iterator[Row]:
     flags = ("--bytes", "64MiB", "--seconds", "1.5", "--unchecked")
     theirs = load(plain, *flags)["p50_us"] / 1e3
-    chunked = 1e3 * cpp_seconds(ours, 64 << 20)[2]
+    chunked = cpp_ms_with_bytes(ours, "negation", "inline", 64 << 20)
     yield Row("64 MiB inline, from the C++ client", chunked, "plain server", theirs, target=4)
     yield Row(
         "64 MiB inline, one message", load(ours, *flags)["p50_us"] / 1e3, "plain server", theirs

@@ -1,7 +1,9 @@
 """A large tensor to the server and back, from each client."""
 
 import subprocess
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -12,22 +14,29 @@ BYTES = 1 << 30
 GOALS = {"Python": 2.0, "C++": 7.0}  # GB/s on loopback, with 16 cores for client and server.
 
 
-def python_seconds(gpu: headrace.Connection) -> list[float]:
+def cpp_ms(address: str, feature: str, how: str, *files: Path) -> float:
+    """See bench/clients/main.cc."""
+    command = [PROGRAMS / "headrace-bench-client", address, feature, how, *files]
+    return 1e3 * float(subprocess.check_output(list(map(str, command))))
+
+
+def cpp_ms_with_bytes(address: str, feature: str, how: str, size: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "zeros.npy")
+        np.lib.format.open_memmap(file, "w+", np.float32, (size // 4,))
+        return cpp_ms(address, feature, how, file)
+
+
+def python_ms(gpu: headrace.Connection) -> list[float]:
     array = np.arange(BYTES // 8)
     up = wall_ms(lambda: gpu.put(array).free(), runs=3)
     with gpu.put(array) as stored:
-        return [up / 1e3, wall_ms(stored.numpy, runs=3) / 1e3]
-
-
-def cpp_seconds(address: str, size: int) -> list[float]:
-    """To upload, to download, and for a call with that much inline each way."""
-    command = [str(PROGRAMS / "headrace-bench-transfers"), address, str(size)]
-    return [float(word) for word in subprocess.check_output(command).split()]
+        return [up, wall_ms(stored.numpy, runs=3)]
 
 
 def rows(gpu: headrace.Connection) -> Iterator[Row]:
-    times = {"Python": python_seconds(gpu), "C++": cpp_seconds(gpu.address, BYTES)[:2]}
-    for client, both in times.items():
-        for direction, seconds in zip(("upload", "download"), both, strict=True):
+    cpp = [cpp_ms_with_bytes(gpu.address, "transfer", how, BYTES) for how in ("inline", "stored")]
+    for client, both in {"Python": python_ms(gpu), "C++": cpp}.items():
+        for direction, ms in zip(("upload", "download"), both, strict=True):
             work = f"{direction} 1 GiB from {client}"
-            yield Row(work, BYTES / seconds / 1e9, "the goal", GOALS[client], "GB/s", target=1)
+            yield Row(work, BYTES / ms / 1e6, "the goal", GOALS[client], "GB/s", target=1)
