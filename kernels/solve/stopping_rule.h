@@ -20,7 +20,8 @@ struct SystemState {
   double null_norm;      // The norm of the part of b that no x can produce.
 
   double residual;  // |r| / |b|
-  double error;     // The larger of that and |r / diagonal| / |b / diagonal|.
+  double doubt;     // What a method can see of an error that the residual hides. Mostly 0.
+  double error;     // The largest of those two and |r / diagonal| / |b / diagonal|.
   double aim;       // The error to reach.
   double first_residual;
   double first_error;
@@ -103,7 +104,7 @@ struct StoppingRule {
     state.fruitless_verdicts = gained ? 0 : state.fruitless_verdicts + 1;
     const bool stuck = state.paused ? state.fruitless_verdicts > kMostFruitlessRestarts
                                     : state.fruitless_verdicts > patience + state.verdicts / 10 &&
-                                          state.error < kNearFloor * floor;
+                                          fmax(state.residual, scaled) < kNearFloor * floor;
 
     if (HasDiverged(state, scaled)) {
       state.outcome = Outcome::kDiverged;
@@ -136,7 +137,7 @@ struct StoppingRule {
   HR_PORTABLE static double Measure(SystemState& state, double squares, double scaled_squares) {
     state.residual = sqrt(squares + state.null_norm * state.null_norm) / state.b_norm;
     const double scaled = sqrt(scaled_squares) / state.scaled_b_norm;
-    state.error = fmax(state.residual, scaled);
+    state.error = fmax(fmax(state.residual, scaled), state.doubt);
     return scaled;
   }
 

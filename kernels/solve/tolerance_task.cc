@@ -30,7 +30,12 @@ SolveReport WorstOf(std::span<const SystemState> states) {
   return report;
 }
 
-absl::Status OutcomeStatus(const SolveReport& report) {
+// Whether all that stands against a system's iterate is the method's doubt.
+bool IsOnlyDoubted(const SystemState& state) {
+  return state.doubt > state.aim && state.residual <= state.aim;
+}
+
+absl::Status OutcomeStatus(const SolveReport& report, std::span<const SystemState> states) {
   const auto failure = [&](absl::string_view reason, absl::string_view advice) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "no solution (%s): the relative residual is %.3g after %d iterations; %s, or set "
@@ -38,11 +43,16 @@ absl::Status OutcomeStatus(const SolveReport& report) {
         reason, report.residual, report.iterations, advice));
   };
   const bool sweeping = report.method == Method::kGaussSeidel;
+  const bool doubted = std::ranges::any_of(states, IsOnlyDoubted);
+  constexpr absl::string_view kUnsettled =
+      "x has not settled where a low conductivity seals it off, so lower the contrast";
   switch (report.outcome) {
     case Outcome::kMaxIterations:
-      return failure("max_iterations", sweeping ? "try method auto, raise max_iterations"
-                                                : "raise max_iterations or rtol");
-    case Outcome::kStagnated: return failure("stagnated", "it has stopped falling, so raise rtol");
+      return failure("max_iterations", doubted    ? kUnsettled
+                                       : sweeping ? "try method auto, raise max_iterations"
+                                                  : "raise max_iterations or rtol");
+    case Outcome::kStagnated:
+      return failure("stagnated", doubted ? kUnsettled : "it has stopped falling, so raise rtol");
     case Outcome::kDiverged:
       return failure("diverged", sweeping ? "try method auto or a lower omega"
                                           : "A may be singular or far from definite, so try a "
@@ -173,7 +183,7 @@ class ToleranceTask : public Task {
       item.done = !item.status.ok() || report.outcome != Outcome::kRunning;
       if (item.done) std::move(histories_[i]).MoveInto(report);
       if (!item.plan_as<SolvePlan>().options().allow_unconverged) {
-        item.status.Update(OutcomeStatus(report));
+        item.status.Update(OutcomeStatus(report, own));
       }
       finished[i] = item.done && item.status.ok();
       item.report = std::move(report);
