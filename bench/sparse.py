@@ -25,6 +25,18 @@ def cube(side: int) -> sp.csr_array:
     return a
 
 
+def chain(size: int) -> sp.csr_array:
+    return sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(size, size), format="csr")
+
+
+def noise(size: int) -> np.ndarray:
+    return np.random.default_rng(3).standard_normal(size)
+
+
+def public(name: str) -> sp.csr_array:
+    return sp.csr_array(scipy.io.mmread(SHARED / "data" / "mtx" / f"{name}.mtx"), dtype=float)
+
+
 def shuffled_laplacian(ends: np.ndarray, nodes: int, shift: float) -> sp.csr_array:
     """Of the graph with these edges and random weights."""
     random = np.random.default_rng(0)
@@ -59,7 +71,7 @@ def against_cupy(gpu: headrace.Connection, name: str, a: sp.csr_array, jacobi: b
     import cupyx.scipy.sparse as device_sparse
     import cupyx.scipy.sparse.linalg as device_linalg
 
-    b = np.random.default_rng(3).standard_normal(a.shape[0])
+    b = noise(a.shape[0])
     device_a, device_b = device_sparse.csr_matrix(sp.csr_matrix(a)), cupy.asarray(b)
     inverse = 1 / device_a.diagonal()
     scaling = device_linalg.LinearOperator(a.shape, lambda r: inverse * r, dtype=a.dtype)
@@ -73,10 +85,9 @@ def against_cupy(gpu: headrace.Connection, name: str, a: sp.csr_array, jacobi: b
     return Row(f"solve, {name}", ours, peer_name, wall_ms(peer, runs=3), target=target)
 
 
-def against_scipy(gpu: headrace.Connection, name: str) -> Row:
+def against_scipy(gpu: headrace.Connection, name: str, a: sp.csr_array, b: np.ndarray) -> Row:
     """The whole call, as its caller waits for it."""
-    a = sp.csr_array(scipy.io.mmread(SHARED / "data" / "mtx" / f"{name}.mtx"), dtype=float)
-    b, stored = a @ np.ones(a.shape[0]), gpu.put(a)
+    stored = gpu.put(a)
     theirs = wall_ms(lambda: scipy.sparse.linalg.cg(a, b, rtol=1e-8))
     ours = wall_ms(lambda: gpu.solve(stored, b), runs=9)
     return Row(f"solve, {name}, from the client", ours, "SciPy cg", theirs, target=1)
@@ -97,7 +108,18 @@ def rows(gpu: headrace.Connection) -> Iterator[Row]:
         yield against_cupy(gpu, "shuffled mesh of 10^6 nodes", mesh(1000), jacobi=True)
         yield against_cupy(gpu, "power-law graph of 10^6 nodes", power_law(10**6), jacobi=True)
     else:
-        yield against_pyamg(gpu, "27-point 64^3", cube(64))
-        yield against_pyamg(gpu, "shuffled mesh of 250,000 nodes", mesh(500))
+        for name, a in (
+            ("27-point 64^3", cube(64)),
+            ("27-point 64^3 in tenths", cube(64) / 10),
+            ("5-point 500^2", sp.kronsum(chain(500), chain(500), "csr")),
+            ("chain of 10^6 rows", chain(10**6)),
+            ("shuffled mesh of 250,000 nodes", mesh(500)),
+            ("power-law graph of 250,000 nodes", power_law(250_000)),
+        ):
+            yield against_pyamg(gpu, name, a)
+        yield against_scipy(gpu, "27-point 40^3", cube(40), noise(40**3))
+        yield against_scipy(gpu, "shuffled mesh of 40,000 nodes", mesh(200), noise(200**2))
     if (SHARED / "data").is_dir():
-        yield from (against_scipy(gpu, name) for name in SMALL_SYSTEMS)
+        for name in SMALL_SYSTEMS:
+            a = public(name)
+            yield against_scipy(gpu, name, a, a @ np.ones(a.shape[0]))

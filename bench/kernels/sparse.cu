@@ -15,6 +15,12 @@ namespace {
 constexpr int kSide = 128;
 constexpr int kRows = kSide * kSide * kSide;
 constexpr int kSweeps = 20;
+constexpr int kManySystems = 8;
+constexpr int64_t kVectorBytes = kRows * sizeof(double);
+
+TensorType Vectors(int64_t count) {
+  return Must(TensorType::Make(DType::kFloat64, {count, kRows}));
+}
 
 struct DeviceCsr {
   int64_t entries;
@@ -137,29 +143,38 @@ Times TimeOurs(Stream& stream, const DeviceCsr& a, Ordering ordering, const Buff
   const std::vector<Buffer> inputs = {a.offsets, a.columns, a.values, b};
   const auto plan =
       Must(PlanSolve({.a = {matrix, std::make_shared<SetupCache>()},
-                      .b = field(DType::kFloat64, kRows, 3),
+                      .b = {.array = Vectors(b.size() / kVectorBytes), .input = 3},
                       .options = {.sweeps = kSweeps, .relaxation = {.ordering = ordering}}}));
-  return {.analysis =
-              Seconds(stream, [&] { Must(matrix->Build(stream, inputs, {.ordering = ordering})); }),
+  const auto analyse = [&] {
+    Builder build = matrix->NewBuilder({.ordering = ordering});
+    while (Must(build(stream, inputs)) == nullptr) Check(stream.Wait());
+  };
+  return {.analysis = Seconds(stream, analyse),
           .sweep = TimePlan(stream, *plan, inputs).seconds / kSweeps};
 }
 
 }  // namespace
 
 void Sparse(Stream& stream) {
-  const Buffer b = RandomReals(stream, Must(TensorType::Make(DType::kFloat64, {kRows})), 1);
+  const Buffer b = RandomReals(stream, Vectors(1), 1);
+  const Buffer many = RandomReals(stream, Vectors(kManySystems), 2);
   // Whole numbers are kept as float32, so the matrix is also timed with values that cannot be.
   const DeviceCsr whole = Cube(stream, Cells(Ordering::kNatural), 1, /*lower_only=*/false);
   const DeviceCsr tenths = Cube(stream, Cells(Ordering::kNatural), 0.1, /*lower_only=*/false);
   for (const Ordering ordering : {Ordering::kMulticolor, Ordering::kNatural}) {
-    const std::string name = ordering == Ordering::kNatural ? "natural" : "multicolor";
+    const bool natural = ordering == Ordering::kNatural;
+    const std::string name = natural ? "27-point 128^3, natural" : "27-point 128^3, multicolor";
+    const double target = natural ? 1 : 1.7;
     const Times theirs = TimeCusparse(stream, ordering, b);
-    const Times ours = TimeOurs(stream, whole, ordering, b);
-    Report("27-point 128^3, " + name, "sweeps/s", 1 / ours.sweep, "cuSPARSE", 1 / theirs.sweep);
-    Report("27-point 128^3 in tenths, " + name, "sweeps/s",
-           1 / TimeOurs(stream, tenths, ordering, b).sweep, "cuSPARSE", 1 / theirs.sweep);
-    Report("27-point 128^3, " + name, "analyses/s", 1 / ours.analysis, "cuSPARSE, one triangle",
-           1 / theirs.analysis);
+    const Times narrow = TimeOurs(stream, whole, ordering, b);
+    const Times wide = TimeOurs(stream, tenths, ordering, b);
+    Report(name, "sweeps/s", 1 / narrow.sweep, "cuSPARSE", 1 / theirs.sweep, target);
+    Report(name + ", in tenths", "sweeps/s", 1 / wide.sweep, "cuSPARSE", 1 / theirs.sweep, target);
+    Report(name + ", in tenths, 8 systems", "sweeps/s",
+           kManySystems / TimeOurs(stream, tenths, ordering, many).sweep, "one at a time",
+           1 / wide.sweep);
+    Report(name, "analyses/s", 1 / wide.analysis, "one in 30 ms", 1 / 0.030, 1);
+    Report(name, "analyses/s", 1 / wide.analysis, "cuSPARSE, one triangle", 1 / theirs.analysis);
   }
 }
 

@@ -3,35 +3,17 @@
 
 #include <array>
 
+#include "kernels/solve/krylov.h"
 #include "kernels/solve/scramble.h"
-#include "kernels/solve/steps.h"
 
 namespace headrace {
 
-// 1 / diagonal, up to the factor that the operator's scaled norms carry. Inner products are
-// weighted by it, so that a few huge rows do not steer the method.
-struct RowWeights {
-  const double* diagonal = nullptr;  // Null to weigh all rows alike and measure no scaled norm.
-  double factor = 1;
-
-  HR_PORTABLE double operator[](int64_t row) const {
-    return diagonal == nullptr ? 1 : factor / diagonal[row];
-  }
-};
-
-// What the kernels below share.
-struct BicgstabVectors {
-  Extent extent;
-  Systems systems;
-  RowWeights weights;
-  double* x;
-  double* r;
+// Inner products are weighted, so that a few huge rows do not steer the method.
+struct BicgstabVectors : KrylovVectors {
   double* p;
   double* y;  // M^-1 p, and later M^-1 r.
   double* v;  // A M^-1 p
   double* t;  // A M^-1 r
-
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
 
   // The shadow residual is noise, and new at each fresh start. The usual choice, the first
   // residual, breaks down on sparse right sides, and takes a vector.
@@ -92,24 +74,19 @@ struct BicgstabOmega : BicgstabVectors {
 };
 
 struct BicgstabFullStep : BicgstabVectors {
-  using Total = Sums<3>;
+  using Total = MoveSums;
 
   Verdict verdict;
 
   HR_PORTABLE Total operator()(Cell cell) const {
     const double omega = systems.states[cell.system].omega;
-    const double next = r[cell.flat] - omega * t[cell.flat];
-    const double scaled = weights[cell.x] * next;
-    const Total sums = {{next * next, scaled * scaled, Shadow(cell) * next}};
-    x[cell.flat] += omega * y[cell.flat];
-    r[cell.flat] = next;
-    return sums;
+    return Move(cell, omega * y[cell.flat], omega * t[cell.flat],
+                [&](double next_r) { return Shadow(cell) * next_r; });
   }
   HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
     SystemState& state = systems.states[system];
     state.beta = SafeQuotient(sums[2], state.rho) * SafeQuotient(state.alpha, state.omega);
-    verdict.PassEstimate(systems.states, system, sums[0], weights.diagonal == nullptr ? 0 : sums[1],
-                         state.beta == 0);
+    Judge(verdict, system, sums, state.beta == 0);
   }
 };
 
@@ -134,7 +111,8 @@ struct BicgstabSteps {
   template <typename Team, typename A>
   HR_PORTABLE void Step(Team& team, const A& a, const Verdict& verdict) const {
     const Systems systems = equations.systems;
-    const BicgstabVectors all = {equations.extent(), systems, weights, equations.x, r, p, y, v, t};
+    const BicgstabVectors all = {
+        {equations.extent(), systems, weights, equations.x, r}, p, y, v, t};
     team.Launch(BicgstabDirection{all});
     a.Precondition(team, systems, p, y);
     a.Apply(team, systems, y, v);

@@ -59,8 +59,9 @@ struct Field {
 
   // That this is a finite number, or an array of `shape`.
   absl::Status Check(absl::string_view name, const Shape& shape) const {
-    if (!std::isfinite(constant))
+    if (!std::isfinite(constant)) {
       return Invalid(name, " is ", constant, "; expected a finite number");
+    }
     if (!array.has_value() || array->shape() == shape) return absl::OkStatus();
     return Invalid(name, " has shape ", ToString(array->shape()), "; expected ", ToString(shape),
                    " or a number");

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/any_invocable.h"
 #include "kernels/backend/stream.h"
 #include "kernels/solve/field.h"
 #include "kernels/solve/iteration.h"
@@ -50,6 +51,11 @@ class Operator {
   // What `asked` comes to, never kAuto; or why this operator cannot be solved that way.
   virtual absl::StatusOr<Method> ChooseMethod(Method asked) const = 0;
 
+  // Why products, or sweeps, cannot be computed in `dtype`.
+  virtual absl::Status CheckRange(DType /*dtype*/, bool /*sweeping*/) const {
+    return absl::OkStatus();
+  }
+
   // y = A x.
   virtual void Apply(Stream& stream, Systems systems, DType dtype, const void* x,
                      void* y) const = 0;
@@ -69,6 +75,16 @@ class Operator {
   virtual absl::StatusOr<std::unique_ptr<Iteration>> NewIteration(
       Stream& stream, Method method, const Relaxation& relaxation,
       const Equations& equations) const = 0;
+
+  // Whether kAuto has a slower and surer method for the systems on which its first choice fails.
+  virtual bool has_fallback() const { return false; }
+
+  // That method. `inputs` are as for a Builder. May wait for the stream.
+  virtual absl::StatusOr<std::unique_ptr<Iteration>> NewFallback(
+      Stream& /*stream*/, std::span<const Buffer> /*inputs*/,
+      const Equations& /*equations*/) const {
+    return absl::InternalError("the operator has no fallback");
+  }
 
   // Whether some cells are no unknowns, and keep their x0.
   virtual bool holds_cells() const { return false; }
@@ -101,6 +117,14 @@ struct Use {
   Ordering ordering = Ordering::kMulticolor;
 };
 
+// Does the next slice of an operator's set-up, and returns null until the last. May wait for the
+// stream, and finds what is wrong with the arrays' contents.
+//
+// `inputs` are those of an item that uses the operator. The result holds none of them, and no
+// packed memory.
+using Builder = absl::AnyInvocable<absl::StatusOr<std::shared_ptr<const Operator>>(
+    Stream& stream, std::span<const Buffer> inputs)>;
+
 // A checked description of an operator, which needs no device.
 class OperatorPlan {
  public:
@@ -120,8 +144,9 @@ class OperatorPlan {
 
   struct Needs {
     int variant = 0;           // Uses with the same variant can share an Operator.
-    int64_t setup_bytes = 0;   // The most that Build holds at once, its result included.
-    int64_t system_bytes = 0;  // What an Iteration and RemoveNullSpace take for each system.
+    int64_t setup_bytes = 0;   // The most that a Builder holds at once, its result included.
+    int64_t pass_bytes = 0;    // What a product or a sweep takes for each system,
+    int64_t system_bytes = 0;  // and what an Iteration and RemoveNullSpace take beside that.
     double passes = 1000;      // A guess at a solve's work, set-up included, in sweeps.
   };
 
@@ -133,11 +158,8 @@ class OperatorPlan {
 
   virtual Needs NeedsFor(const Use& use) const = 0;
 
-  // `inputs` are those of an item whose plan holds this one. May wait for the stream, and finds
-  // what is wrong with the arrays' contents. The result holds no input and no packed memory.
-  virtual absl::StatusOr<std::shared_ptr<const Operator>> Build(Stream& stream,
-                                                                std::span<const Buffer> inputs,
-                                                                const Use& use) const = 0;
+  // The plan must outlive it.
+  virtual Builder NewBuilder(const Use& use) const = 0;
 
  protected:
   explicit OperatorPlan(Summary summary) : summary_(std::move(summary)) {}

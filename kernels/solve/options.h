@@ -11,7 +11,7 @@ namespace headrace {
 enum class Method : uint8_t { kAuto = 1, kGaussSeidel, kCg, kBicgstab };
 enum class Direction : uint8_t { kForward = 1, kBackward, kSymmetric };
 enum class Ordering : uint8_t { kMulticolor = 1, kNatural };
-enum class Outcome : uint8_t {
+enum class Outcome : uint8_t {  // Failures come last, and the worst is the last of them.
   kRunning = 0,
   kConverged,
   kSweeps,

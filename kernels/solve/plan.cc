@@ -9,8 +9,9 @@ namespace {
 
 absl::Status CheckOptions(const SolveOptions& options) {
   const double omega = options.relaxation.omega;
-  if (!(omega > 0 && omega < 2))
+  if (!(omega > 0 && omega < 2)) {
     return Invalid("omega is ", omega, "; expected above 0 and below 2");
+  }
   for (const auto& [name, value] :
        {std::pair("rtol", options.rtol.value_or(0)), std::pair("atol", options.atol)}) {
     if (!(value >= 0 && std::isfinite(value))) {
@@ -80,8 +81,9 @@ absl::StatusOr<WallValues> WallValuesOf(const SolveArguments& arguments) {
 // Only a stored operator, or one made of constants, is known to equal another call's.
 std::string KeyWith(const OperatorRef& a, const std::string& key) {
   const std::string& constants = a.plan->summary().key;
-  if (a.cache != nullptr)
+  if (a.cache != nullptr) {
     return MakeKey(key + "stored", reinterpret_cast<uintptr_t>(a.cache.get()));
+  }
   return constants.empty() ? "" : key + constants;
 }
 
@@ -97,11 +99,12 @@ std::unique_ptr<Plan> MakePlan(SolvePlan::Details details, const TensorType& res
   const OperatorRef& a = details.arguments.a;
   const OperatorPlan::Summary& about = a.plan->summary();
   const int64_t systems = result.rank() > std::ssize(about.shape) ? result.shape()[0] : 1;
+  const OperatorPlan::Needs needs = a.plan->NeedsFor(details.use);
   Plan::Summary summary = {
       .outputs = {result},
       .key = KeyWith(a, MakeKey(key, result.dtype(), systems)),
-      .workspace_bytes = a.plan->NeedsFor(details.use).setup_bytes + cost.vector_bytes +
-                         systems * (kBytesPerSystem + cost.bytes_per_system),
+      .workspace_bytes = needs.setup_bytes + cost.vector_bytes +
+                         systems * (kBytesPerSystem + needs.pass_bytes + cost.bytes_per_system),
       .work =
           cost.passes * std::max(about.pass_work * static_cast<double>(systems), kLeastPassWork),
   };

@@ -37,16 +37,29 @@ struct SystemState {
   double beta;
   double omega;
 
+  // Where the iterations began over which a method is measuring its gain.
+  struct {
+    int64_t iterations;
+    double residual;
+  } trial;
+
   // A method that updates r by recurrence pauses until the true residual has been judged. If that
   // is not the end, the method starts afresh from it.
   bool paused;
   bool fresh;
+  bool stalled;  // Set by a method that knows a fresh start to be no use.
 
   Outcome outcome;
   Fault fault;
 
   HR_PORTABLE bool finished() const {
     return outcome != Outcome::kRunning || fault != Fault::kNone;
+  }
+
+  // Whether the method has failed outright, and not for want of precision.
+  HR_PORTABLE bool got_nowhere() const {
+    constexpr double kHeadway = 0.01;
+    return outcome >= Outcome::kMaxIterations && !(residual < kHeadway);
   }
 };
 
@@ -110,7 +123,7 @@ struct StoppingRule {
       state.outcome = Outcome::kDiverged;
     } else if (state.error <= tolerance) {
       state.outcome = Outcome::kConverged;
-    } else if (stuck) {
+    } else if (stuck || state.stalled) {
       state.outcome = Outcome::kStagnated;
     } else if (state.iterations >= max_iterations) {
       state.outcome = Outcome::kMaxIterations;

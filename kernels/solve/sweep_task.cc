@@ -1,7 +1,6 @@
 #include "kernels/solve/sweep_task.h"
 
 #include <limits>
-#include <optional>
 
 namespace headrace {
 namespace {
@@ -18,7 +17,11 @@ class SweepTask : public Task {
     if (items[0].outputs[0].size() == 0) {
       done_ = sweeps;
     } else {
-      if (!batch_.has_value()) RETURN_IF_ERROR(Start(stream, items));
+      if (!batch_.ready()) {
+        RETURN_IF_ERROR(batch_.SetUp(stream, items));
+        if (!batch_.ready()) return absl::OkStatus();
+        RETURN_IF_ERROR(Start(stream, items));
+      }
       RETURN_IF_ERROR(SweepSlice(stream, items, sweeps));
     }
     for (Item& item : items) {
@@ -34,38 +37,38 @@ class SweepTask : public Task {
  private:
   // A lone item is swept straight from its inputs to its output, where they are what is needed.
   absl::Status Start(Stream& stream, std::span<Item> items) {
-    ASSIGN_OR_RETURN(batch_, SystemBatch::Make(stream, items));
-    const SolvePlan& plan = batch_->plan();
+    const SolvePlan& plan = batch_.plan();
     const Field& b = plan.arguments().b;
     const Field& x0 = plan.arguments().x0;
     const DType dtype = plan.dtype();
-    RETURN_IF_ERROR(batch_->a().ChooseMethod(Method::kGaussSeidel).status());
-    const bool in_place = batch_->WorksInPlace();
-    const bool as_given = in_place && !batch_->HasBoundaryTerms();
+    RETURN_IF_ERROR(batch_.a().ChooseMethod(Method::kGaussSeidel).status());
+    RETURN_IF_ERROR(batch_.a().CheckRange(dtype, /*sweeping=*/true));
+    const bool in_place = batch_.WorksInPlace();
+    const bool as_given = in_place && !batch_.HasBoundaryTerms();
     const bool b_as_given = as_given && b.array.has_value();
     const bool x0_as_given = as_given && x0.array == plan.summary().outputs[0];
 
     ASSIGN_OR_RETURN(b_,
-                     b_as_given ? items[0].inputs[b.input] : batch_->AllocateVector(stream, dtype));
-    ASSIGN_OR_RETURN(x_, in_place ? items[0].outputs[0] : batch_->AllocateVector(stream, dtype));
-    ASSIGN_OR_RETURN(spare_, batch_->AllocateVector(stream, dtype));
+                     b_as_given ? items[0].inputs[b.input] : batch_.AllocateVector(stream, dtype));
+    ASSIGN_OR_RETURN(x_, in_place ? items[0].outputs[0] : batch_.AllocateVector(stream, dtype));
+    ASSIGN_OR_RETURN(spare_, batch_.AllocateVector(stream, dtype));
     iterate_ = x0_as_given ? items[0].inputs[x0.input].data() : x_.data();
-    RETURN_IF_ERROR(batch_->Load(stream, dtype, b_as_given ? nullptr : b_.data(),
-                                 x0_as_given ? nullptr : x_.data()));
-    RETURN_IF_ERROR(batch_->AddBoundaryTerms(stream, dtype, b_.data(), x_.data()));
-    batch_->Inspect(stream, dtype, b_.data(), iterate_);
-    batch_->FailFaultyItems(stream);
+    RETURN_IF_ERROR(batch_.Load(stream, dtype, b_as_given ? nullptr : b_.data(),
+                                x0_as_given ? nullptr : x_.data()));
+    RETURN_IF_ERROR(batch_.AddBoundaryTerms(stream, dtype, b_.data(), x_.data()));
+    batch_.Inspect(stream, dtype, b_.data(), iterate_);
+    batch_.FailFaultyItems(stream);
     return absl::OkStatus();
   }
 
   absl::Status SweepSlice(Stream& stream, std::span<Item> items, int64_t sweeps) {
-    const SolvePlan& plan = batch_->plan();
-    int64_t slice = kSweepsPerPass * batch_->PassesPerSlice(stream.device());
+    const SolvePlan& plan = batch_.plan();
+    int64_t slice = kSweepsPerPass * batch_.PassesPerSlice(stream.device());
     if (slice > kSweepGranule) slice -= slice % kSweepGranule;
     const int64_t count = std::min(slice, sweeps - done_);
     if (count > 0) {
-      batch_->a().Sweep(stream, batch_->systems(), plan.options().relaxation, count,
-                        {plan.dtype(), b_.data(), iterate_, x_.data(), spare_.data()});
+      batch_.a().Sweep(stream, batch_.systems(), plan.options().relaxation, count,
+                       {plan.dtype(), b_.data(), iterate_, x_.data(), spare_.data()});
     } else if (iterate_ != x_.data()) {
       stream.Copy(iterate_, x_.data(), x_.size());
     }
@@ -73,13 +76,13 @@ class SweepTask : public Task {
     done_ += count;
     if (done_ < sweeps) return absl::OkStatus();
     const auto wanted = [&](size_t i) { return !items[i].done; };
-    if (!batch_->WorksInPlace()) {
-      RETURN_IF_ERROR(batch_->Store(stream, plan.dtype(), x_.data(), /*scaled=*/false, wanted));
+    if (!batch_.WorksInPlace()) {
+      RETURN_IF_ERROR(batch_.Store(stream, plan.dtype(), x_.data(), /*scaled=*/false, wanted));
     }
-    return batch_->RestoreHeldCells(stream, wanted);
+    return batch_.RestoreHeldCells(stream, wanted);
   }
 
-  std::optional<SystemBatch> batch_;
+  SystemBatch batch_;
   Buffer b_;
   Buffer x_;
   Buffer spare_;

@@ -11,11 +11,17 @@ namespace {
 
 bool Never(size_t /*item*/) { return false; }
 
-absl::StatusOr<std::shared_ptr<const Operator>> FindOrBuild(Stream& stream, const Item& item) {
+// Null until `builder` is through.
+absl::StatusOr<std::shared_ptr<const Operator>> FindOrBuild(Stream& stream, const Item& item,
+                                                            Builder& builder) {
   using Variants = std::array<std::shared_ptr<const Operator>, OperatorPlan::kVariants>;
   const auto& plan = item.plan_as<SolvePlan>();
   SetupCache* const cache = plan.arguments().a.cache.get();
-  if (cache == nullptr) return plan.a().Build(stream, item.inputs, plan.use());
+  const auto build = [&] {
+    if (builder == nullptr) builder = plan.a().NewBuilder(plan.use());
+    return builder(stream, item.inputs);
+  };
+  if (cache == nullptr) return build();
 
   const int variant = plan.a().NeedsFor(plan.use()).variant;
   Variants variants;
@@ -24,7 +30,8 @@ absl::StatusOr<std::shared_ptr<const Operator>> FindOrBuild(Stream& stream, cons
     if (const Operator* a = (*held)[variant].get()) return std::shared_ptr<const Operator>(held, a);
     variants = *held;
   }
-  ASSIGN_OR_RETURN(variants[variant], plan.a().Build(stream, item.inputs, plan.use()));
+  ASSIGN_OR_RETURN(variants[variant], build());
+  if (variants[variant] == nullptr) return nullptr;
   RETURN_IF_ERROR(stream.Wait());
   int64_t bytes = 0;
   for (const auto& a : variants) bytes += a == nullptr ? 0 : a->bytes();
@@ -34,15 +41,15 @@ absl::StatusOr<std::shared_ptr<const Operator>> FindOrBuild(Stream& stream, cons
 
 }  // namespace
 
-absl::StatusOr<SystemBatch> SystemBatch::Make(Stream& stream, std::span<Item> items) {
-  SystemBatch batch;
-  batch.items_ = items;
-  batch.count_ = std::ssize(items) * batch.plan().systems();
-  ASSIGN_OR_RETURN(batch.a_, FindOrBuild(stream, items[0]));
-  const int64_t bytes = batch.count_ * int64_t{sizeof(SystemState)};
-  ASSIGN_OR_RETURN(batch.states_, stream.AllocatePacked(bytes));
-  if (bytes > Stream::kPackedBytes) stream.Zero(batch.states_.data(), bytes);
-  return batch;
+absl::Status SystemBatch::SetUp(Stream& stream, std::span<Item> items) {
+  items_ = items;
+  count_ = std::ssize(items) * plan().systems();
+  ASSIGN_OR_RETURN(a_, FindOrBuild(stream, items[0], builder_));
+  if (!ready()) return absl::OkStatus();
+  builder_ = nullptr;
+  ASSIGN_OR_RETURN(states_, stream.AllocatePacked(count_ * int64_t{sizeof(SystemState)}));
+  if (states_.size() > Stream::kPackedBytes) stream.Zero(states_.data(), states_.size());
+  return absl::OkStatus();
 }
 
 int64_t SystemBatch::PassesPerSlice(const Device& device) const {

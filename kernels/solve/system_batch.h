@@ -1,6 +1,7 @@
 // The systems of a batch of solves, and their way from the items' inputs to their outputs.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -16,9 +17,10 @@ inline constexpr double kLeastPassWork = 1 << 20;
 
 class SystemBatch {
  public:
-  // Builds the operator, unless it is cached. `items` must outlive the batch, and have at least one
-  // unknown.
-  static absl::StatusOr<SystemBatch> Make(Stream& stream, std::span<Item> items);
+  // Finds the operator in its cache, or does a slice of its set-up. Nothing else may be called
+  // until this has made the batch ready. `items` must outlive the batch, and have an unknown.
+  absl::Status SetUp(Stream& stream, std::span<Item> items);
+  bool ready() const { return a_ != nullptr; }
 
   const SolvePlan& plan() const { return items_[0].plan_as<SolvePlan>(); }
   const Operator& a() const { return *a_; }
@@ -68,6 +70,7 @@ class SystemBatch {
                                               const std::function<bool(size_t)>& stored) const;
 
   std::span<Item> items_;
+  Builder builder_;
   std::shared_ptr<const Operator> a_;
   int64_t count_ = 0;
   Buffer states_;

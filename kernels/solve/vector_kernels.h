@@ -133,9 +133,34 @@ struct SettleSystems {
   }
 };
 
+// Has the systems that got nowhere start again from x = 0, if they have iterations left.
+struct RestartSystems {
+  using Total = Sums<1>;  // Unused: only Finish may change what Skips reads.
+
+  Extent extent;
+  SystemState* states;
+  int64_t max_iterations;
+  double* x;
+
+  HR_PORTABLE static bool Restarts(const SystemState& state, int64_t max_iterations) {
+    return state.got_nowhere() && state.iterations < max_iterations;
+  }
+
+  HR_PORTABLE bool Skips(int64_t system) const { return !Restarts(states[system], max_iterations); }
+  HR_PORTABLE Total operator()(Cell cell) const {
+    x[cell.flat] = 0;
+    return {};
+  }
+  HR_PORTABLE void Finish(int64_t system, Total /*total*/) const {
+    states[system].outcome = Outcome::kRunning;
+    states[system].verdicts = 0;
+  }
+};
+
 using VectorKernels =
     KernelList<LoadSystems<float>, LoadSystems<double>, StoreSystems<float, float>,
                StoreSystems<double, float>, StoreSystems<double, double>, InspectSystems<float>,
-               InspectSystems<double>, ScaleSystems, ClearTrivialSystems, SettleSystems>;
+               InspectSystems<double>, ScaleSystems, ClearTrivialSystems, SettleSystems,
+               RestartSystems>;
 
 }  // namespace headrace

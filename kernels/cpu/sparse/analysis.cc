@@ -35,29 +35,48 @@ void Do(const SortPairs& sort) {
   }
 }
 
-void Do(const AssignGroups& assign) {
+// Writes the rows to the first half of the notes, by their turns.
+void ListTurns(const AssignGroups& assign) {
+  constexpr int kDigitBits = 16;
   const Graph& graph = assign.graph;
-  std::vector<int32_t> turns(graph.size);
-  std::iota(turns.begin(), turns.end(), 0);
-  if (graph.scrambled) std::ranges::sort(turns, {}, [&](int32_t row) { return graph.TurnOf(row); });
+  int32_t* const rows = assign.depths;
+  int32_t* const digits = assign.groups;
+  std::iota(rows, rows + graph.size, 0);
+  for (int shift = 0; graph.scrambled && shift < 32; shift += kDigitBits) {
+    std::transform(rows, rows + graph.size, digits,
+                   [&](int32_t row) { return static_cast<uint16_t>(graph.TurnOf(row) >> shift); });
+    Do(SortPairs{graph.size, 1 << kDigitBits, digits, rows, assign.notes});
+  }
+  std::copy_n(rows, graph.size, assign.notes);
+}
 
-  std::vector<int32_t> taken_around(graph.size, -1);  // By group, the last row to see it taken.
-  for (const int32_t row : turns) {
+void Do(const AssignGroups& assign) {
+  constexpr int64_t kVisitsPerSlice = 1 << 20;
+  const Graph& graph = assign.graph;
+  const int32_t* const turns = assign.notes;
+  int32_t* const taken_around = assign.notes + graph.size;  // The last row to see a group taken.
+  if (assign.left == graph.size) {
+    ListTurns(assign);
+    std::fill_n(taken_around, graph.size, -1);
+  }
+  AssignGroups::Result result = {.left = assign.left};
+  for (int64_t visits = 0; result.left > 0 && visits < kVisitsPerSlice && result.too_deep == 0;
+       --result.left, ++visits) {
+    const int32_t row = turns[graph.size - result.left];
     int32_t depth = 0;
     graph.ForEachNeighbour</*kEarlier=*/true>(row, 0, 1, [&](int32_t other) {
       depth = std::max(depth, assign.depths[other] + 1);
       taken_around[assign.groups[other]] = row;
+      ++visits;
     });
-    if (depth > assign.deepest) {
-      assign.result->too_deep = 1;
-      return;
-    }
     int32_t group = assign.ordering == Ordering::kNatural ? depth : 0;
     while (taken_around[group] == row) ++group;
     assign.depths[row] = depth;
     assign.groups[row] = group;
-    assign.result->last_group = std::max(assign.result->last_group, group);
+    result.last_group = std::max(result.last_group, group);
+    result.too_deep = depth > assign.deepest ? 1 : 0;
   }
+  *assign.result = result;
 }
 
 template <typename... Kernels>

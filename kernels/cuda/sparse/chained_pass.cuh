@@ -84,8 +84,9 @@ __device__ void AddWhenPosted(typename Rule::Terms& sums,
   }
   typename Box::Word words[kChainedEntries];
 #pragma unroll
-  for (int i = 0; i < kChainedEntries; ++i)
+  for (int i = 0; i < kChainedEntries; ++i) {
     words[i] = place(i) < run.rows ? 0 : Box::Wrap(settled[i]);
+  }
   while (gate != nullptr && gate->Look() == 0) {
   }
   Collect(words, [&](int i) -> Box& { return mailboxes[place(i)]; });
@@ -112,12 +113,14 @@ __device__ bool JoinPieces(Terms& sums, const Bundle& bundle, bool forward, Mail
     const auto piece_of = [&](int i) { return first + i / kSums * kWarpLanes; };
     typename Mailbox<Real>::Word words[kAtOnce * kSums];
 #pragma unroll
-    for (int i = 0; i < kAtOnce * kSums; ++i)
+    for (int i = 0; i < kAtOnce * kSums; ++i) {
       words[i] = piece_of(i) < others ? 0 : Mailbox<Real>::Wrap(0);
+    }
     Collect(words, [&](int i) -> Mailbox<Real>& { return boxes[piece_of(i) * kSums + i % kSums]; });
 #pragma unroll
-    for (int i = 0; i < kAtOnce * kSums; ++i)
+    for (int i = 0; i < kAtOnce * kSums; ++i) {
       sums.value[i % kSums] += Mailbox<Real>::Unwrap(words[i]);
+    }
   }
   AddOverLanes(sums, kWarpLanes);
   return true;
@@ -154,12 +157,12 @@ __global__ void __launch_bounds__(kPassWarps* kWarpLanes, 3)
                                     ? mailboxes + (gate_row - run.first_row)
                                     : nullptr;
     const Seat seat(bundle);
-    const auto diagonal = static_cast<Real>(__ldg(matrix.diagonal + seat.row));
+    const Pivot<Real> pivot(__ldg(matrix.diagonal + seat.row));
     const auto own = pass.rule.Fetch({system, first + seat.row});
-    Strand behind(bundle, seat, forward ? matrix.lower : matrix.upper);
+    Strand behind(bundle, seat, pass.behind());
     typename Rule::Terms sums = {};
     if constexpr (Rule::kPart == Part::kBoth) {
-      Strand ahead(bundle, seat, forward ? matrix.upper : matrix.lower);
+      Strand ahead(bundle, seat, pass.ahead());
       while (ahead.More()) Batch(matrix, ahead).AddTo(sums, pass, first);
     }
     while (behind.More()) {
@@ -173,7 +176,7 @@ __global__ void __launch_bounds__(kPassWarps* kWarpLanes, 3)
       if (!JoinPieces(sums, bundle, forward, boxes)) continue;
     }
     if (seat.taken && seat.lane == 0) {
-      const Real x = pass.rule.Settle(first + seat.row, diagonal, own, sums);
+      const Real x = pass.rule.Settle(first + seat.row, pivot, own, sums);
       mailboxes[seat.row - run.first_row].Post(x);
       if (Rule::kPart != Part::kBoth) pass.rule.x[first + seat.row] = x;
     }

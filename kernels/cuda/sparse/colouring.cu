@@ -1,8 +1,9 @@
-// First-fit colours and dependency levels in one launch, equal to those of the serial loop.
+// First-fit colours and dependency levels without barriers, equal to those of the serial loop.
 //
 // A row is queued once its last earlier neighbour has a group, and a warp takes each place in the
 // queue. A warp may wait for its place to be filled, but never in vain: places are taken in order,
 // so every filled one is with a warp that runs, and while rows remain, the earliest is queued.
+// When time is up, each warp gives up a place, and the next launch goes on from the first of those.
 #include <algorithm>
 #include <cuda/atomic>
 
@@ -17,31 +18,41 @@ namespace {
 constexpr int kWarps = 8;
 constexpr int kBlocksPerMultiprocessor = 4;
 constexpr int32_t kNoRow = -1;
+constexpr int64_t kSliceCycles = 10'000'000;
 
 using Shared = ::cuda::atomic_ref<int32_t, ::cuda::thread_scope_device>;
 
-// Starts as zeros.
 struct Queue {
-  int32_t* taken;
+  static constexpr int32_t kServed = -1;
+
+  int32_t* taken;  // By this launch.
   int32_t* filled;
-  int32_t* places;   // One more than the row in each, or 0.
+  int32_t* places;   // One more than the row in each, 0 until then, and kServed afterwards.
   int32_t* waiting;  // For each row, its earlier neighbours that have no group yet.
 
   __device__ void Push(int32_t row) const {
     Shared(places[atomicAdd(filled, 1)]).store(row + 1, ::cuda::memory_order_relaxed);
   }
 
-  // For one lane. kNoRow once there is nothing more to do.
-  __device__ int32_t Pop(const AssignGroups& assign) const {
-    const int32_t place = atomicAdd(taken, 1);
-    if (place >= assign.graph.size) return kNoRow;
-    for (unsigned polls = 1;; ++polls) {
-      const int32_t row = Shared(places[place]).load(::cuda::memory_order_acquire) - 1;
-      if (row != kNoRow) return row;
-      if (polls % 16 == 0 && Shared(assign.result->too_deep).load(::cuda::memory_order_relaxed)) {
-        return kNoRow;
+  // For one lane. kNoRow once there is nothing more to do before `deadline`.
+  __device__ int32_t Pop(const AssignGroups& assign, int64_t deadline) const {
+    AssignGroups::Result& result = *assign.result;
+    int32_t left = assign.left - atomicAdd(taken, 1);
+    for (unsigned polls = 1; left > 0; ++polls) {
+      if (clock64() > deadline) {
+        atomicMax(&result.left, left);
+        break;
       }
+      Shared place(places[assign.graph.size - left]);
+      const int32_t held = place.load(::cuda::memory_order_acquire);
+      if (held > 0) {
+        place.store(kServed, ::cuda::memory_order_relaxed);
+        return held - 1;
+      }
+      if (held == kServed) left = assign.left - atomicAdd(taken, 1);
+      if (polls % 16 == 0 && Shared(result.too_deep).load(::cuda::memory_order_relaxed)) break;
     }
+    return kNoRow;
   }
 };
 
@@ -87,9 +98,11 @@ __device__ Choice Choose(const AssignGroups& assign, int32_t row, uint32_t* take
 __global__ void __launch_bounds__(kWarps* kWarpLanes)
     AssignQueuedRows(const __grid_constant__ AssignGroups assign, const Queue queue) {
   __shared__ uint32_t taken[kWarps][kWarpLanes];
+  const int64_t deadline = clock64() + kSliceCycles;
   int32_t last_group = 0;
   while (true) {
-    const int32_t row = __shfl_sync(kWholeWarp, Lane() == 0 ? queue.Pop(assign) : kNoRow, 0);
+    const int32_t row =
+        __shfl_sync(kWholeWarp, Lane() == 0 ? queue.Pop(assign, deadline) : kNoRow, 0);
     if (row == kNoRow) break;
     const auto [depth, group] = Choose(assign, row, taken[threadIdx.y]);
     if (depth > assign.deepest) {
@@ -113,19 +126,20 @@ __global__ void __launch_bounds__(kWarps* kWarpLanes)
 }
 
 absl::Status LaunchAssignGroups(Stream& stream, const AssignGroups& assign) {
-  constexpr int64_t kApart = 256;  // Keeps the two busy counters in different lines of the cache.
   const int64_t rows = assign.graph.size;
-  const int64_t bytes = 2 * (kApart + rows) * int64_t{sizeof(int32_t)};
-  ASSIGN_OR_RETURN(const Buffer scratch, stream.Scratch(bytes));
-  stream.Zero(scratch.data(), bytes);
-  auto* const words = scratch.as<int32_t>();
-  const Queue queue = {words, words + kApart, words + 2 * kApart, words + 2 * kApart + rows};
-
+  // The two busy counters lie in different lines of the cache.
+  int32_t* const counters = assign.notes + 2 * rows;
+  const Queue queue = {counters + AssignGroups::kSpareNotes / 2,
+                       counters + AssignGroups::kSpareNotes - 1, assign.notes, assign.notes + rows};
   const dim3 threads(kWarpLanes, kWarps);
   const int64_t blocks = CeilDiv(rows, kWarps);
   const int64_t resident = int64_t{GpuOf(stream).multiprocessors} * kBlocksPerMultiprocessor;
-  QueueFreeRows<<<blocks, threads, 0, Handle(stream)>>>(assign.graph, queue);
-  RETURN_IF_ERROR(LaunchStatus());
+  stream.Zero(queue.taken, sizeof(int32_t));
+  if (assign.left == rows) {
+    stream.Zero(assign.notes, (2 * rows + AssignGroups::kSpareNotes) * int64_t{sizeof(int32_t)});
+    QueueFreeRows<<<blocks, threads, 0, Handle(stream)>>>(assign.graph, queue);
+    RETURN_IF_ERROR(LaunchStatus());
+  }
   AssignQueuedRows<<<std::min(blocks, resident), threads, 0, Handle(stream)>>>(assign, queue);
   return LaunchStatus();
 }

@@ -1,5 +1,6 @@
 // Launching passes over a matrix.
 #include <algorithm>
+#include <bit>
 
 #include "kernels/cuda/sparse/chained_pass.cuh"
 #include "kernels/cuda/sparse/parts.h"
@@ -10,7 +11,7 @@
 namespace headrace::cuda {
 namespace {
 
-constexpr int kSystemsPerWarp = 4;
+constexpr int kSystemsPerWarp = 2;
 constexpr int64_t kMostGridRows = 65535;
 
 // A chain has warps for this many of its widest group, so that they have loaded their entries by
@@ -82,8 +83,12 @@ class BundlePass {
 
   absl::Status LaunchWide() {
     const int64_t warps = launch_.run.count;
-    if (pass_.systems.count == 1) return LaunchWarps(WidePass<Rule, 1>, warps, 1);
-    return LaunchWarps(WidePass<Rule, kSystemsPerWarp>, warps, kSystemsPerWarp);
+    if (pass_.systems.count == 1) return LaunchWarps(WidePass<Rule, 1>, warps, 1, 0);
+    const auto sharers =
+        std::min<uint64_t>(CeilDiv(pass_.systems.count, kSystemsPerWarp), kPassWarps);
+    const int shift = static_cast<int>(std::bit_width(sharers - 1));
+    return LaunchWarps(WidePass<Rule, kSystemsPerWarp>, warps << shift, kSystemsPerWarp << shift,
+                       shift);
   }
 
   absl::Status LaunchChained() {
@@ -104,12 +109,12 @@ class BundlePass {
 
   // Each launch but the first may overlap the one ahead, which leaves the systems' states alone.
   template <typename Kernel, typename... Rest>
-  absl::Status LaunchWarps(Kernel kernel, int64_t warps, int64_t systems_per_warp, Rest... rest) {
+  absl::Status LaunchWarps(Kernel kernel, int64_t warps, int64_t systems_per_row, Rest... rest) {
     cudaLaunchAttribute overlap = {.id = cudaLaunchAttributeProgrammaticStreamSerialization};
     overlap.val.programmaticStreamSerializationAllowed = 1;
     const int64_t systems = pass_.systems.count;
-    for (int64_t first = 0; first < systems; first += kMostGridRows * systems_per_warp) {
-      const int64_t rows = std::min(CeilDiv(systems - first, systems_per_warp), kMostGridRows);
+    for (int64_t first = 0; first < systems; first += kMostGridRows * systems_per_row) {
+      const int64_t rows = std::min(CeilDiv(systems - first, systems_per_row), kMostGridRows);
       const bool early = std::exchange(launched_, true) && GpuOf(stream_).architecture >= 90 &&
                          systems <= kMostGridRows;
       const cudaLaunchConfig_t config = {.gridDim = dim3(CeilDiv(warps, kPassWarps), rows),

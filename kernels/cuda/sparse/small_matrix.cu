@@ -1,5 +1,6 @@
 #include "kernels/cuda/sparse/parts.h"
 #include "kernels/cuda/sparse/small_matrix.cuh"
+#include "kernels/solve/bicgstab.h"
 #include "kernels/solve/gauss_seidel.h"
 #include "kernels/solve/sparse/algebra.h"
 

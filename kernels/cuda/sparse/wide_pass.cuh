@@ -1,6 +1,6 @@
 // A pass over rows that do not depend on each other, with a warp for each bundle.
 //
-// It reads 12 bytes an entry, or 8 with narrow values, once for kSystems systems. Neighbouring
+// It reads 12 bytes an entry, or 8 with narrow values, once for up to eight systems. Neighbouring
 // lanes have neighbouring rows, so on a mesh their gathers are coalesced too.
 #pragma once
 
@@ -10,7 +10,8 @@
 
 namespace headrace::cuda {
 
-inline constexpr int kWideEntries = 8;
+// How many elements of x a lane has in flight.
+inline constexpr int kWideGathers = 8;
 
 // Turns each lane's sums into its whole row's. A piece of a row leaves its own for the last piece
 // to finish, which adds them up in a fixed order; for the others this returns false.
@@ -47,19 +48,22 @@ __device__ void LeaveTotal(Total total, const BundleLaunch& launch, const Bundle
   if (complete) own[-bundle.piece] = total;
 }
 
-// blockIdx.y counts kSystems at a time from `first_system`.
+// A warp takes kSystems systems. 1 << share_shift neighbouring warps take the same bundle, which
+// the cache then serves to all but one. blockIdx.y counts such sets from `first_system`.
 template <typename Rule, int kSystems>
-__global__ void __launch_bounds__(kPassWarps* kWarpLanes, kSystems == 1 ? 8 : 4)
+__global__ void __launch_bounds__(kPassWarps* kWarpLanes, 8)
     WidePass(const __grid_constant__ Pass<Rule> pass, const __grid_constant__ BundleLaunch launch,
-             int64_t first_system) {
+             int64_t first_system, int share_shift) {
   using Real = typename Pass<Rule>::Real;
   const SplitMatrix& matrix = pass.matrix;
-  const auto turn = static_cast<int32_t>(blockIdx.x * kPassWarps + threadIdx.y);
+  if (kSystems == 1) share_shift = 0;
+  const unsigned warp = blockIdx.x * kPassWarps + threadIdx.y;
+  const auto turn = static_cast<int32_t>(warp >> share_shift);
   if (turn >= launch.run.count) return;
   const int32_t index = launch.run.first + launch.run.count - 1 - turn;  // Long rows first.
   const Bundle bundle = launch.bundles[index];
 
-  first_system += blockIdx.y * kSystems;
+  first_system += ((blockIdx.y << share_shift) + warp % (1U << share_shift)) * kSystems;
   unsigned running = 0;
 #pragma unroll
   for (int s = 0; s < kSystems; ++s) {
@@ -76,7 +80,7 @@ __global__ void __launch_bounds__(kPassWarps* kWarpLanes, kSystems == 1 ? 8 : 4)
   };
 
   const Seat seat(bundle);
-  const auto diagonal = static_cast<Real>(__ldg(matrix.diagonal + seat.row));
+  const double diagonal = __ldg(matrix.diagonal + seat.row);
   Strand strand(bundle, seat, Rule::kPart == Part::kUpper ? matrix.upper : matrix.lower);
   Strand upper = Rule::kPart == Part::kBoth ? Strand(bundle, seat, matrix.upper) : strand;
   AwaitLaunchAhead();
@@ -89,20 +93,26 @@ __global__ void __launch_bounds__(kPassWarps* kWarpLanes, kSystems == 1 ? 8 : 4)
 #pragma unroll 1
   for (int part = 0; part < (Rule::kPart == Part::kBoth ? 2 : 1); ++part, strand = upper) {
     while (strand.More()) {
-      const Entries<Real, kWideEntries> entries(matrix, strand);
-      for_each_system([&](int s, int64_t first) { entries.AddTo(sums[s], pass, first); });
+      const Entries<Real, kWideGathers / kSystems> entries(matrix, strand);
+      // Without a branch, all gathers overlap. An idle system's are those of a running one.
+#pragma unroll
+      for (int s = 0; s < kSystems; ++s) {
+        const int read = kSystems == 1 || (running >> s & 1) != 0 ? s : __ffs(running) - 1;
+        entries.AddTo(sums[s], pass, (first_system + read) * matrix.size);
+      }
     }
   }
 
+  const Pivot<Real> pivot(diagonal);
   for_each_system([&](int s, int64_t first) {
     const bool complete = CompleteRows(sums[s], launch, bundle, first_system + s, index);
     const bool settles = complete && seat.taken && seat.lane == 0;
     if constexpr (Reduction<Rule>) {
       typename Rule::Total total = {};
-      if (settles) total = pass.Settle(first + seat.row, diagonal, own[s], sums[s]);
+      if (settles) total = pass.Settle(first + seat.row, pivot, own[s], sums[s]);
       LeaveTotal(total, launch, bundle, first_system + s, index, complete);
     } else if (settles) {
-      pass.Settle(first + seat.row, diagonal, own[s], sums[s]);
+      pass.Settle(first + seat.row, pivot, own[s], sums[s]);
     }
   });
 }

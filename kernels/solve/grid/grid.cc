@@ -49,11 +49,11 @@ class GridPlan : public OperatorPlan {
     return needs;
   }
 
-  absl::StatusOr<std::shared_ptr<const Operator>> Build(Stream& stream,
-                                                        std::span<const Buffer> inputs,
-                                                        const Use& use) const override {
-    return BuildOperator(stream, geometry_, materials_, inputs,
-                         /*multigrid=*/use.method != Method::kGaussSeidel);
+  Builder NewBuilder(const Use& use) const override {
+    return [this, use](Stream& stream, std::span<const Buffer> inputs) {
+      return BuildOperator(stream, geometry_, materials_, inputs,
+                           /*multigrid=*/use.method != Method::kGaussSeidel);
+    };
   }
 
  private:

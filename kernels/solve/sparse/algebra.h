@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/solve/sparse/cg.h"
+#include "kernels/solve/sparse/normal_cg.h"
 #include "kernels/solve/sparse/rules.h"
 
 namespace headrace {
@@ -68,7 +69,8 @@ struct MeasureMatrixRightSide {
   }
 };
 
-using MatrixVectorKernels = KernelList<MeasureMatrixRightSide, CgRestart, CgAlpha, CgStep>;
+using MatrixVectorKernels =
+    KernelList<MeasureMatrixRightSide, CgRestart, CgAlpha, CgStep, NormalCgKernels>;
 
 // Those without a Total.
 using PassRules = KernelList<Multiply<float>, Multiply<double>, Relax<float>, Relax<double>,

@@ -1,6 +1,6 @@
 #include "kernels/solve/sparse/canonical.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace headrace {
 namespace {
@@ -77,10 +77,9 @@ absl::StatusOr<bool> Inspect(Stream& stream, const Given& given, CanonicalMatrix
   return !findings.entries.untidy.found();
 }
 
-// Writes the entries' positions, by row and then by column, to `order`.
-absl::Status SortEntries(Stream& stream, const Csr& csr, int32_t* order) {
+// Writes the entries' positions, by row and then by column, to `order`, and their rows to `keys`.
+absl::Status SortEntries(Stream& stream, const Csr& csr, int32_t* order, int32_t* keys) {
   Arrays memory;
-  ASSIGN_OR_RETURN(auto* const keys, memory.Add<int32_t>(stream, csr.entries));
   ASSIGN_OR_RETURN(auto* const spare, memory.Add<int32_t>(stream, int64_t{2} * csr.entries));
   const SortPairs sort = {csr.entries, csr.size, keys, order, spare};
   stream.Launch(CountUp{csr.each_entry(), order});
@@ -91,12 +90,13 @@ absl::Status SortEntries(Stream& stream, const Csr& csr, int32_t* order) {
   return stream.Wait();
 }
 
-// Sorts the rows, adds up duplicates and drops zeros, into `memory`.
+// Sorts the rows, adds up duplicates and drops zeros, into `memory`. Reads no offsets.
 absl::StatusOr<Given> Tidy(Stream& stream, const Csr& csr, Arrays& memory) {
   Arrays scratch;
   ASSIGN_OR_RETURN(auto* const order, scratch.Add<int32_t>(stream, csr.entries));
-  RETURN_IF_ERROR(SortEntries(stream, csr, order));
-  const SortedEntries sorted = {csr, order};
+  ASSIGN_OR_RETURN(auto* const rows, scratch.Add<int32_t>(stream, csr.entries));
+  RETURN_IF_ERROR(SortEntries(stream, csr, order, rows));
+  const SortedEntries sorted = {csr, order, rows};
   ASSIGN_OR_RETURN(auto* const places, scratch.Add<int32_t>(stream, csr.entries + 1));
   stream.Launch(FlagSurvivors{{.columns = csr.entries + 1}, sorted, places});
   stream.Launch(PrefixSums{csr.entries + 1, places});
@@ -105,30 +105,45 @@ absl::StatusOr<Given> Tidy(Stream& stream, const Csr& csr, Arrays& memory) {
   ASSIGN_OR_RETURN(auto* const offsets, memory.Add<int32_t>(stream, csr.size + 1));
   ASSIGN_OR_RETURN(auto* const columns, memory.Add<int32_t>(stream, entries));
   ASSIGN_OR_RETURN(auto* const values, memory.Add<double>(stream, entries));
-  stream.Launch(PackSurvivors{
-      {.columns = std::max(csr.entries, csr.size + 1)}, sorted, places, offsets, columns, values});
+  stream.Launch(FindStarts{{.columns = csr.size + 1}, rows, csr.entries, offsets});
+  stream.Launch(LookUp{{.columns = csr.size + 1}, places, offsets, offsets});
+  stream.Launch(PackSurvivors{csr.each_entry(), sorted, places, columns, values});
   RETURN_IF_ERROR(stream.Wait());
   return Given{csr.size, entries, {offsets}, {columns}, {values}};
+}
+
+absl::Status MakeTidy(Stream& stream, CanonicalMatrix& matrix) {
+  Arrays memory;
+  ASSIGN_OR_RETURN(const Given tidy, Tidy(stream, matrix.csr, memory));
+  matrix.memory = std::move(memory);
+  return Inspect(stream, tidy, matrix).status();
+}
+
+Given GivenBy(const MatrixOptions& options, std::span<const Buffer> inputs) {
+  const auto indices = [&](const Field& field) {
+    return IndexView{inputs[field.input].data(), field.array->dtype() == DType::kInt64};
+  };
+  return {static_cast<int32_t>(options.rows),
+          static_cast<int32_t>(options.values.array->elements()), indices(options.row_offsets),
+          indices(options.column_indices), options.values.View(inputs)};
 }
 
 }  // namespace
 
 absl::StatusOr<CanonicalMatrix> MakeCanonical(Stream& stream, const MatrixOptions& options,
                                               std::span<const Buffer> inputs) {
-  const auto indices = [&](const Field& field) {
-    return IndexView{inputs[field.input].data(), field.array->dtype() == DType::kInt64};
-  };
-  const Given given = {
-      static_cast<int32_t>(options.rows), static_cast<int32_t>(options.values.array->elements()),
-      indices(options.row_offsets), indices(options.column_indices), options.values.View(inputs)};
   CanonicalMatrix matrix;
-  ASSIGN_OR_RETURN(const bool canonical, Inspect(stream, given, matrix));
-  if (canonical) return matrix;
+  ASSIGN_OR_RETURN(const bool canonical, Inspect(stream, GivenBy(options, inputs), matrix));
+  if (!canonical) RETURN_IF_ERROR(MakeTidy(stream, matrix));
+  return matrix;
+}
 
-  Arrays tidy_memory;
-  ASSIGN_OR_RETURN(const Given tidy, Tidy(stream, matrix.csr, tidy_memory));
-  matrix.memory = std::move(tidy_memory);
-  RETURN_IF_ERROR(Inspect(stream, tidy, matrix).status());
+absl::StatusOr<CanonicalMatrix> MakeTransposed(Stream& stream, const MatrixOptions& options,
+                                               std::span<const Buffer> inputs) {
+  CanonicalMatrix matrix;
+  RETURN_IF_ERROR(Inspect(stream, GivenBy(options, inputs), matrix).status());
+  std::swap(matrix.csr.rows, matrix.csr.columns);
+  RETURN_IF_ERROR(MakeTidy(stream, matrix));
   return matrix;
 }
 

@@ -45,6 +45,10 @@ struct CanonicalMatrix {
 absl::StatusOr<CanonicalMatrix> MakeCanonical(Stream& stream, const MatrixOptions& options,
                                               std::span<const Buffer> inputs);
 
+// The same for the transpose.
+absl::StatusOr<CanonicalMatrix> MakeTransposed(Stream& stream, const MatrixOptions& options,
+                                               std::span<const Buffer> inputs);
+
 // An array of int32 or int64.
 struct IndexView {
   const void* data;
@@ -121,9 +125,10 @@ struct InspectEntries {
 struct SortedEntries {
   Csr csr;
   const int32_t* order;
+  const int32_t* rows;  // In that order.
 
   HR_PORTABLE bool Repeats(int64_t i) const {
-    return i > 0 && i < csr.entries && csr.rows[i] == csr.rows[i - 1] &&
+    return i > 0 && i < csr.entries && rows[i] == rows[i - 1] &&
            csr.columns[order[i]] == csr.columns[order[i - 1]];
   }
 
@@ -147,21 +152,17 @@ struct FlagSurvivors {
   }
 };
 
-// The extent covers both the entries and the offsets.
 struct PackSurvivors {
   Extent extent;
   SortedEntries sorted;
   const int32_t* places;
-  int32_t* offsets;
   int32_t* columns;
   double* values;
 
   HR_PORTABLE void operator()(Cell cell) const {
-    const Csr& csr = sorted.csr;
     const int64_t i = cell.x;
-    if (i <= csr.size) offsets[i] = places[csr.offsets[i]];
-    if (i >= csr.entries || places[i + 1] == places[i]) return;
-    columns[places[i]] = csr.columns[sorted.order[i]];
+    if (places[i + 1] == places[i]) return;
+    columns[places[i]] = sorted.csr.columns[sorted.order[i]];
     values[places[i]] = sorted.Sum(i);
   }
 };

@@ -7,24 +7,17 @@
 
 #include <array>
 
-#include "kernels/solve/bicgstab.h"
+#include "kernels/solve/krylov.h"
 #include "kernels/solve/sparse/rules.h"
 
 namespace headrace {
 
-struct CgVectors {
-  Extent extent;
-  Systems systems;
-  RowWeights weights;
-  double* x;
-  double* r;
+struct CgVectors : KrylovVectors {
   double* y;
   double* s;
   double* p;
   double* q;  // A p
   double* w;  // (D + L)^-1 q
-
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
 
   // A row's share of r . M^-1 r, given its y.
   HR_PORTABLE double Energy(const Cell& cell, double own_y) const {
@@ -65,10 +58,10 @@ struct CgDirection {
   HR_PORTABLE Own Fetch(Place at) const {
     return {y[at.flat], states[at.system].beta * s[at.flat]};
   }
-  HR_PORTABLE double Settle(int64_t row, double diagonal, Own own, Terms sums) const {
-    const double next_s = diagonal * own.y + own.last_s;
+  HR_PORTABLE double Settle(int64_t row, Pivot<double> pivot, Own own, Terms sums) const {
+    const double next_s = pivot.value * own.y + own.last_s;
     s[row] = next_s;
-    return (next_s - sums[0]) / diagonal;
+    return (next_s - sums[0]) * pivot.inverse;
   }
 };
 
@@ -86,10 +79,10 @@ struct CgProduct {
   HR_PORTABLE Terms Term(double value, double w, double p) const {
     return {{value * w, value * p}};
   }
-  HR_PORTABLE double Settle(int64_t row, double diagonal, double own_s, Terms sums) const {
+  HR_PORTABLE double Settle(int64_t row, Pivot<double> pivot, double own_s, Terms sums) const {
     const double own_q = own_s + sums[1];
     q[row] = own_q;
-    return (own_q - sums[0]) / diagonal;
+    return (own_q - sums[0]) * pivot.inverse;
   }
 };
 
@@ -103,20 +96,16 @@ struct CgAlpha : CgVectors {
 };
 
 struct CgStep : CgVectors {
-  using Total = Sums<3>;
+  using Total = MoveSums;
 
   Verdict verdict;
 
   HR_PORTABLE Total operator()(Cell cell) const {
     const int64_t i = cell.flat;
     const double alpha = systems.states[cell.system].alpha;
-    const double next_x = x[i] + alpha * p[i];
-    const double next_r = r[i] - alpha * q[i];
     const double next_y = y[i] - alpha * w[i];
-    const double scaled = weights[cell.x] * next_r;
-    const Total sums = {{next_r * next_r, scaled * scaled, Energy(cell, next_y)}};
-    x[i] = next_x;
-    r[i] = next_r;
+    const Total sums =
+        Move(cell, alpha * p[i], alpha * q[i], [&](double) { return Energy(cell, next_y); });
     y[i] = next_y;
     return sums;
   }
@@ -126,7 +115,7 @@ struct CgStep : CgVectors {
     state.rho = sums[2];
     // Once y has shrunk by all its digits, it no longer follows r.
     const bool spent = fabs(state.rho) <= DBL_EPSILON * DBL_EPSILON * fabs(state.first_rho);
-    verdict.PassEstimate(systems.states, system, sums[0], sums[1], spent || state.alpha == 0);
+    Judge(verdict, system, sums, spent || state.alpha == 0);
   }
 };
 
@@ -146,7 +135,7 @@ struct CgSteps {
   static Iteration::Pace Pace() { return {.passes = 2}; }
 
   HR_PORTABLE CgVectors For(Systems systems) const {
-    return {equations.extent(), systems, weights, equations.x, r, y, s, p, q, w};
+    return {{equations.extent(), systems, weights, equations.x, r}, y, s, p, q, w};
   }
 
   template <typename Team, typename A>

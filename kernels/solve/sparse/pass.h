@@ -7,7 +7,7 @@
 //     static constexpr Part kPart = Part::kBoth;
 //     Real* x;                    // What the entries are multiplied by.
 //     Own Fetch(Place at) const;  // What else the row needs, which no other row writes.
-//     Result Settle(int64_t row, Real diagonal, Own own, Terms sums) const;
+//     Result Settle(int64_t row, Pivot<Real> pivot, Own own, Terms sums) const;
 //   };
 //
 // A rule that solves returns the row's new x from Settle, and its pass goes forward or backward.
@@ -37,6 +37,17 @@ struct RowSums {
   HR_PORTABLE void operator+=(const RowSums& other) {
     for (int i = 0; i < N; ++i) value[i] += other.value[i];
   }
+};
+
+// A row's diagonal entry. The slow division needs no other row, so it is done before their results
+// have come.
+template <typename T>
+struct Pivot {
+  HR_PORTABLE explicit Pivot(double diagonal)
+      : value(static_cast<T>(diagonal)), inverse(1 / value) {}
+
+  T value;
+  T inverse;
 };
 
 struct Place {
@@ -92,47 +103,56 @@ struct Pass {
 
   // Ends a row, given its sums. Returns its share of the Total, if there is one.
   template <typename Own>
-  HR_PORTABLE auto Settle(int64_t row, Real diagonal, const Own& own, const Terms& sums) const {
+  HR_PORTABLE auto Settle(int64_t row, Pivot<Real> pivot, const Own& own, const Terms& sums) const {
     if constexpr (Solving<Rule>) {
-      rule.x[row] = rule.Settle(row, diagonal, own, sums);
+      rule.x[row] = rule.Settle(row, pivot, own, sums);
     } else {
-      return rule.Settle(row, diagonal, own, sums);
+      return rule.Settle(row, pivot, own, sums);
     }
   }
 
-  // Does one row. `sum(begin, end)` adds up the terms of those entries.
-  template <typename Sum>
-  HR_PORTABLE auto Visit(int64_t system, int32_t row, Sum sum) const {
-    const int64_t flat = system * matrix.size + row;
-    const auto own = rule.Fetch({system, flat});
-    const auto diagonal = static_cast<Real>(matrix.diagonal[row]);
-    const int32_t* const offsets = Rule::kPart == Part::kUpper ? matrix.upper : matrix.lower;
-    Terms sums = sum(offsets[row], offsets[row + 1]);
-    if constexpr (Rule::kPart == Part::kBoth) sums += sum(matrix.upper[row], matrix.upper[row + 1]);
-    return Settle(flat, diagonal, own, sums);
+  // The offsets of the entries that lead to the rows already passed, and of the others.
+  HR_PORTABLE const int32_t* behind() const {
+    return walk == Walk::kBackward ? matrix.upper : matrix.lower;
+  }
+  HR_PORTABLE const int32_t* ahead() const {
+    return walk == Walk::kBackward ? matrix.lower : matrix.upper;
   }
 
-  // The same, by one thread.
-  HR_PORTABLE auto Visit(int64_t system, int32_t row) const {
+  // Does one row. `add(sums, begin, end)` adds the terms of those entries.
+  template <typename Add>
+  HR_PORTABLE auto VisitWith(int64_t system, int64_t row, Add add) const {
+    const int64_t flat = system * matrix.size + row;
+    const auto own = rule.Fetch({system, flat});
+    const Pivot<Real> pivot(matrix.diagonal[row]);
+    Terms sums = {};
+    if constexpr (Rule::kPart == Part::kBoth) add(sums, ahead()[row], ahead()[row + 1]);
+    add(sums, behind()[row], behind()[row + 1]);
+    return Settle(flat, pivot, own, sums);
+  }
+
+  // The same by one thread, given the matrix's values. With a `kStep` of the walk's sign, the row
+  // that was passed last is needed last.
+  template <int kStep = 1, typename Stored>
+  HR_PORTABLE auto Visit(int64_t system, int64_t row, const Stored* values) const {
     const int64_t first = system * matrix.size;
     const Real* const x = rule.x + first;
-    const auto over = [&](const auto* values, int32_t begin, int32_t end) {
-      const auto term = [&](int64_t i) {
-        const int64_t column = matrix.columns[i];
-        return Term(static_cast<Real>(values[i]), x[column], CompanionAt(first + column));
-      };
+    const auto term = [&](int64_t i) {
+      const int64_t column = matrix.columns[i];
+      return Term(static_cast<Real>(values[i]), x[column], CompanionAt(first + column));
+    };
+    return VisitWith(system, row, [&](Terms& sums, int64_t begin, int64_t end) {
+      int64_t i = kStep > 0 ? begin : end - 1;
+      if ((end - begin) % 2 != 0) {
+        sums += term(i);
+        i += kStep;
+      }
       // Two at a time halves both the loop's overhead and the chain of additions.
-      Terms sums = (end - begin) % 2 == 1 ? term(begin++) : Terms{};
-      for (int64_t i = begin; i < end; i += 2) {
+      for (; kStep > 0 ? i < end : i >= begin; i += int64_t{2} * kStep) {
         Terms pair = term(i);
-        pair += term(i + 1);
+        pair += term(i + kStep);
         sums += pair;
       }
-      return sums;
-    };
-    return Visit(system, row, [&](int32_t begin, int32_t end) {
-      return matrix.values != nullptr ? over(matrix.values, begin, end)
-                                      : over(matrix.narrow_values, begin, end);
     });
   }
 };
@@ -147,7 +167,8 @@ struct SummingPass {
 
   HR_PORTABLE bool Skips(int64_t system) const { return pass.systems.Skips(system); }
   HR_PORTABLE Total operator()(Cell cell) const {
-    return pass.Visit(cell.system, static_cast<int32_t>(cell.x));
+    return pass.matrix.WithValues(
+        [&](const auto* values) { return pass.Visit(cell.system, cell.x, values); });
   }
   HR_PORTABLE void Finish(int64_t system, const Total& total) const {
     pass.rule.Finish(pass.systems.states, system, total);

@@ -15,29 +15,32 @@ struct Multiply {
   T* y;
 
   HR_PORTABLE T Fetch(Place at) const { return x[at.flat]; }
-  HR_PORTABLE void Settle(int64_t row, T diagonal, T own, Terms sums) const {
-    y[row] = diagonal * own + sums[0];
+  HR_PORTABLE void Settle(int64_t row, Pivot<T> pivot, T own, Terms sums) const {
+    y[row] = pivot.value * own + sums[0];
   }
+};
+
+// A row's own elements of b and x.
+template <typename T>
+struct RowValues {
+  T b;
+  T x;
 };
 
 // A Gauss-Seidel sweep, over-relaxed by omega.
 template <typename T>
 struct Relax {
   using Terms = RowSums<T, 1>;
+  using Own = RowValues<T>;
   static constexpr Part kPart = Part::kBoth;
-
-  struct Own {
-    T b;
-    T x;
-  };
 
   T omega;
   const T* b;
   T* x;
 
   HR_PORTABLE Own Fetch(Place at) const { return {b[at.flat], omega == 1 ? 0 : x[at.flat]}; }
-  HR_PORTABLE T Settle(int64_t /*row*/, T diagonal, Own own, Terms sums) const {
-    const T balanced = (own.b - sums[0]) / diagonal;
+  HR_PORTABLE T Settle(int64_t /*row*/, Pivot<T> pivot, Own own, Terms sums) const {
+    const T balanced = (own.b - sums[0]) * pivot.inverse;
     return omega == 1 ? balanced : own.x + omega * (balanced - own.x);
   }
 };
@@ -51,8 +54,8 @@ struct SolveLower {
   double* x;
 
   HR_PORTABLE double Fetch(Place at) const { return r[at.flat]; }
-  HR_PORTABLE double Settle(int64_t /*row*/, double diagonal, double own, Terms sums) const {
-    return (own - sums[0]) / diagonal;
+  HR_PORTABLE double Settle(int64_t /*row*/, Pivot<double> pivot, double own, Terms sums) const {
+    return (own - sums[0]) * pivot.inverse;
   }
 };
 
@@ -64,21 +67,17 @@ struct SolveUpper {
   double* x;
 
   HR_PORTABLE double Fetch(Place at) const { return x[at.flat]; }
-  HR_PORTABLE double Settle(int64_t /*row*/, double diagonal, double own, Terms sums) const {
-    return own - sums[0] / diagonal;
+  HR_PORTABLE double Settle(int64_t /*row*/, Pivot<double> pivot, double own, Terms sums) const {
+    return own - sums[0] * pivot.inverse;
   }
 };
 
 // Passes a verdict on b - A x, and writes that to r unless it is null.
 struct JudgeRows {
   using Terms = RowSums<double, 2>;
+  using Own = RowValues<double>;
   using Total = ResidualSums;
   static constexpr Part kPart = Part::kBoth;
-
-  struct Own {
-    double b;
-    double x;
-  };
 
   double typical_diagonal;
   const double* b;
@@ -90,10 +89,11 @@ struct JudgeRows {
   HR_PORTABLE Terms Term(double value, double at_column, double /*companion*/) const {
     return {{value * at_column, fabs(value * at_column)}};
   }
-  HR_PORTABLE Total Settle(int64_t row, double diagonal, Own own, Terms sums) const {
-    const double residual = own.b - (diagonal * own.x + sums[0]);
+  HR_PORTABLE Total Settle(int64_t row, Pivot<double> pivot, Own own, Terms sums) const {
+    const double residual = own.b - (pivot.value * own.x + sums[0]);
     if (r != nullptr) r[row] = residual;
-    return RowResidual(residual, typical_diagonal / diagonal, fabs(diagonal * own.x) + sums[1]);
+    return RowResidual(residual, typical_diagonal * pivot.inverse,
+                       fabs(pivot.value * own.x) + sums[1]);
   }
   HR_PORTABLE void Finish(SystemState* states, int64_t system, const Total& total) const {
     verdict.Pass(states, system, total);

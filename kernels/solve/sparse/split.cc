@@ -1,27 +1,35 @@
 #include "kernels/solve/sparse/split.h"
 
-#include "kernels/solve/sparse/colouring.h"
-
 namespace headrace {
 namespace {
 
-// Sorts the rows by group, and within it by length.
-absl::Status OrderRows(Stream& stream, const Csr& csr, const int32_t* groups, Split& split) {
-  const int32_t count = split.matrix.groups;
+// For each entry and the end, how many entries before it are in L.
+absl::StatusOr<const int32_t*> CountLower(Stream& stream, const Csr& csr, const int32_t* ranks,
+                                          Arrays& memory) {
+  ASSIGN_OR_RETURN(auto* const lower_before, memory.Add<int32_t>(stream, csr.entries + 1));
+  stream.Launch(FlagLower{{.columns = csr.entries + 1}, csr, ranks, lower_before});
+  stream.Launch(PrefixSums{csr.entries + 1, lower_before});
+  return lower_before;
+}
+
+// Sorts `order` by group, and within it by length.
+absl::Status OrderRows(Stream& stream, const Csr& csr, const Colouring& colouring,
+                       const int32_t* lower_before, int32_t* order, Split& split) {
+  const int32_t count = colouring.count();
+  const bool exact = stream.device().registry().Find<RowsByThread>() != nullptr;
   Arrays scratch;
   ASSIGN_OR_RETURN(auto* const keys, scratch.Add<int32_t>(stream, csr.size));
   ASSIGN_OR_RETURN(auto* const spare, scratch.Add<int32_t>(stream, int64_t{2} * csr.size));
-  ASSIGN_OR_RETURN(auto* const order, split.memory.Add<int32_t>(stream, csr.size));
   ASSIGN_OR_RETURN(auto* const starts, split.memory.Add<int32_t>(stream, count + 1));
-  stream.Launch(CountUp{csr.each_row(), order});
-  stream.Launch(ClassifyRows{csr.each_row(), csr, keys});
-  stream.Launch(SortPairs{csr.size, kLengthClasses, keys, order, spare});
-  stream.Launch(LookUp{csr.each_row(), groups, order, keys});
+  const ClassifyRows classify = {csr.each_row(), csr, lower_before, exact, keys};
+  stream.Launch(classify);
+  stream.Launch(SortPairs{csr.size, classify.key_limit(), keys, order, spare});
+  stream.Launch(LookUp{csr.each_row(), colouring.groups(), order, keys});
   stream.Launch(SortPairs{csr.size, count, keys, order, spare});
   stream.Launch(FindStarts{{.columns = count + 1}, keys, csr.size, starts});
-  split.order = order;
+  split.matrix.groups = count;
   split.matrix.group_starts = starts;
-  return absl::OkStatus();
+  return stream.Wait();  // Which lets the scratch go.
 }
 
 absl::Status MoveEntries(Stream& stream, const CanonicalMatrix& canonical,
@@ -53,26 +61,46 @@ absl::Status MoveEntries(Stream& stream, const CanonicalMatrix& canonical,
   matrix.columns = move.columns;
   matrix.values = move.values;
   matrix.narrow_values = move.narrow_values;
-  return absl::OkStatus();
+  return stream.Wait();
 }
 
 }  // namespace
 
-absl::StatusOr<Split> SplitByGroups(Stream& stream, const CanonicalMatrix& canonical,
-                                    bool symmetric_pattern, Ordering ordering) {
-  const Csr& csr = canonical.csr;
-  Split split = {.matrix = {.size = csr.size}};
-  Arrays scratch;
-  ASSIGN_OR_RETURN(auto* const groups, scratch.Add<int32_t>(stream, csr.size));
-  ASSIGN_OR_RETURN(split.matrix.groups,
-                   ColourRows(stream, csr, symmetric_pattern, ordering, groups));
+absl::Status Split::LayOut(Stream& stream) {
+  const auto* lay_out = stream.device().registry().Find<LayOutMatrix>();
+  if (lay_out == nullptr) return absl::OkStatus();
+  ASSIGN_OR_RETURN(layout, (*lay_out)(stream, matrix));
+  matrix.layout = layout.tables.get();
+  return absl::OkStatus();
+}
 
-  ASSIGN_OR_RETURN(auto* const lower_before, scratch.Add<int32_t>(stream, csr.entries + 1));
-  stream.Launch(FlagLower{{.columns = csr.entries + 1}, csr, groups, lower_before});
-  stream.Launch(PrefixSums{csr.entries + 1, lower_before});
-  RETURN_IF_ERROR(OrderRows(stream, csr, groups, split));
+absl::StatusOr<Split> SplitByGroups(Stream& stream, const CanonicalMatrix& canonical,
+                                    const Colouring& colouring) {
+  const Csr& csr = canonical.csr;
+  const auto* by_thread = stream.device().registry().Find<RowsByThread>();
+  const bool serial = by_thread != nullptr && colouring.ordering() == Ordering::kNatural &&
+                      csr.entries < by_thread->least_level_entries * colouring.count();
+  Split split = {.matrix = {.size = csr.size, .groups = 1}};
+  ASSIGN_OR_RETURN(auto* const order, split.memory.Add<int32_t>(stream, csr.size));
+  split.order = order;
+  stream.Launch(CountUp{csr.each_row(), order});
+  Arrays scratch;
+  ASSIGN_OR_RETURN(const int32_t* lower_before,
+                   CountLower(stream, csr, colouring.groups(), scratch));
+  if (!serial) RETURN_IF_ERROR(OrderRows(stream, csr, colouring, lower_before, order, split));
   RETURN_IF_ERROR(MoveEntries(stream, canonical, lower_before, split));
-  RETURN_IF_ERROR(stream.Wait());
+  return split;
+}
+
+absl::StatusOr<Split> SplitLike(Stream& stream, const CanonicalMatrix& canonical,
+                                const Split& like) {
+  const SplitMatrix& rows = like.matrix;
+  Split split = {.matrix = {rows.size, rows.groups, rows.group_starts}, .order = like.order};
+  Arrays scratch;
+  // A product reads both parts, so any ranks will do.
+  ASSIGN_OR_RETURN(const int32_t* lower_before,
+                   CountLower(stream, canonical.csr, like.order, scratch));
+  RETURN_IF_ERROR(MoveEntries(stream, canonical, lower_before, split));
   return split;
 }
 

@@ -1,8 +1,7 @@
 // From a canonical matrix to a SplitMatrix.
 #pragma once
 
-#include "kernels/solve/options.h"
-#include "kernels/solve/sparse/canonical.h"
+#include "kernels/solve/sparse/colouring.h"
 #include "kernels/solve/sparse/split_matrix.h"
 
 namespace headrace {
@@ -11,31 +10,60 @@ struct Split {
   SplitMatrix matrix = {};
   const int32_t* order = nullptr;  // For each of its rows, the caller's number.
   Arrays memory{Arrays::Life::kAny};
+  MatrixLayout layout;
+
+  // Lets the back end add its tables, if it has any. May wait for the stream.
+  absl::Status LayOut(Stream& stream);
 };
 
 // Waits for the stream.
 absl::StatusOr<Split> SplitByGroups(Stream& stream, const CanonicalMatrix& canonical,
-                                    bool symmetric_pattern, Ordering ordering);
+                                    const Colouring& colouring);
 
-// Flags the entries of L. The extent has one cell more, for the prefix sums' total.
+// Numbers the rows as `like` does, which must outlive the result. That is good only for products.
+// Waits for the stream.
+absl::StatusOr<Split> SplitLike(Stream& stream, const CanonicalMatrix& canonical,
+                                const Split& like);
+
+// Flags the entries of L, which lead to lower ranks. The extent has one cell more, for the prefix
+// sums' total.
 struct FlagLower {
   Extent extent;
   Csr csr;
-  const int32_t* groups;
+  const int32_t* ranks;
   int32_t* flags;
 
   HR_PORTABLE void operator()(Cell cell) const {
     const int64_t i = cell.x;
-    flags[i] = i < csr.entries && groups[csr.columns[i]] < groups[csr.rows[i]] ? 1 : 0;
+    flags[i] = i < csr.entries && ranks[csr.columns[i]] < ranks[csr.rows[i]] ? 1 : 0;
   }
 };
 
+// Gives each row the key that orders it within its group.
 struct ClassifyRows {
+  // Exact lengths count modulo this, and only among so many neighbouring rows, which share their
+  // part of x in the cache.
+  static constexpr int32_t kLengths = 16;
+  static constexpr int32_t kNeighbours = 1 << 15;
+
   Extent extent;
   Csr csr;
-  int32_t* classes;
+  const int32_t* lower_before;
+  bool exact;
+  int32_t* keys;
 
-  HR_PORTABLE void operator()(Cell cell) const { classes[cell.x] = LengthClass(csr.Links(cell.x)); }
+  int64_t key_limit() const {
+    return exact ? CeilDiv(csr.size, kNeighbours) * kLengths * kLengths : kLengthClasses;
+  }
+
+  HR_PORTABLE void operator()(Cell cell) const {
+    const auto row = static_cast<int32_t>(cell.x);
+    const int32_t links = csr.Links(row);
+    const int32_t lower = lower_before[csr.offsets[row + 1]] - lower_before[csr.offsets[row]];
+    keys[row] = exact ? (row / kNeighbours * kLengths + lower % kLengths) * kLengths +
+                            (links - lower) % kLengths
+                      : LengthClass(links);
+  }
 };
 
 // For each new row: notes its place, and writes its diagonal and its lengths in L and in U.

@@ -23,11 +23,11 @@ HR_PORTABLE inline int LengthClass(int32_t length) {
 
 // L + D + U, with rows and columns renumbered so that each group of rows lies together. L holds the
 // links to earlier groups and U those to later ones; there are none within a group, whose rows go
-// by LengthClass.
+// by length.
 struct SplitMatrix {
   int32_t size;
   int32_t groups;
-  const int32_t* group_starts;  // One more than there are groups.
+  const int32_t* group_starts;  // One more than there are groups; null if `serial`.
   const double* diagonal;
 
   // Row offsets, for L and for U, into the same columns and values.
@@ -40,6 +40,22 @@ struct SplitMatrix {
   float* narrow_values;
 
   const void* layout;  // What the back end's LayOutMatrix made; null for a small matrix.
+
+  // Whether the rows are instead in the caller's order, to be taken one by one. See RowsByThread.
+  HR_PORTABLE bool serial() const { return group_starts == nullptr; }
+
+  template <typename Visit>
+  HR_PORTABLE auto WithValues(Visit visit) const {
+    return values != nullptr ? visit(values) : visit(narrow_values);
+  }
+};
+
+// A back end whose threads each take row after row adds this to its registry. A group's rows then
+// go by their exact lengths, which makes its branches predictable.
+struct RowsByThread {
+  // Dependency levels with fewer entries, on average, are not worth sharing out, and leave the
+  // matrix serial.
+  int64_t least_level_entries;
 };
 
 // A back end's own tables for passes over a matrix, which hold no packed memory.

@@ -20,6 +20,8 @@ absl::StatusOr<MatrixTraits> FindTraits(Stream& stream, const Csr& csr, DType dt
       .symmetric_pattern = !mirrors.missing.found(),
       .one_signed_diagonal = !rows.positive.found() || !rows.negative.found(),
       .typical_diagonal = std::sqrt(rows.largest) / std::sqrt(rows.largest_inverse),
+      .least_diagonal = 1 / rows.largest_inverse,
+      .largest_entry = mirrors.largest,
       .longest_row = rows.longest};
   if (rows.zero.found()) traits.zero_diagonal = rows.zero.position();
   if (mirrors.different.found()) {

@@ -13,11 +13,13 @@ struct MatrixTraits {
     int32_t column;
   };
 
-  std::optional<int64_t> zero_diagonal;  // The first such row.
+  std::optional<int64_t> zero_diagonal;  // The first such row; subnormal counts as zero.
   std::optional<Position> asymmetry;     // The first entry that its mirror image does not match.
   bool symmetric_pattern;
   bool one_signed_diagonal;
   double typical_diagonal;  // Midway in magnitude between the smallest and the largest.
+  double least_diagonal;    // In magnitude, as is the next.
+  double largest_entry;
   int32_t longest_row;
 };
 
@@ -50,7 +52,7 @@ struct InspectRows {
   HR_PORTABLE Total operator()(Cell cell) const {
     const int64_t row = cell.x;
     const double diagonal = csr.diagonal[row];
-    return {First::If(diagonal == 0, row),
+    return {First::If(fabs(diagonal) < DBL_MIN, row),
             First::If(diagonal > 0, row),
             First::If(diagonal < 0, row),
             csr.offsets[row + 1] - csr.offsets[row],
@@ -65,9 +67,11 @@ struct InspectMirrors {
   struct Total {
     First missing;
     First different;
+    double largest;
 
     HR_PORTABLE friend Total operator+(const Total& a, const Total& b) {
-      return {a.missing + b.missing, a.different + b.different};
+      return {a.missing + b.missing, a.different + b.different,
+              a.largest > b.largest ? a.largest : b.largest};
     }
   };
 
@@ -88,7 +92,7 @@ struct InspectMirrors {
     const bool different =
         gap > tolerance * fabs(value) &&
         gap > tolerance * fmin(fabs(csr.diagonal[row]), fabs(csr.diagonal[column]));
-    return {First::If(missing, cell.x), First::If(different, cell.x)};
+    return {First::If(missing, cell.x), First::If(different, cell.x), fabs(value)};
   }
   HR_PORTABLE void Finish(int64_t /*system*/, const Total& total) const { *findings = total; }
 };
