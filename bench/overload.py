@@ -57,15 +57,16 @@ def giving_up(ours: Server, gpu: headrace.Connection) -> Iterator[Row]:
             request = SolveRequest(sweeps=10**18)
             request.a.grid.shape[:] = side, side
             request.b.constant = 1
+            request.delivery.keep = True
             return solve.future(request, timeout)
 
-        others = [start_endless(4000 + i) for i in range(24)]
+        others = [start_endless(3000 + i) for i in range(24)]
         time.sleep(0.5)
         by_others = used()
 
         def lag_ms(cancel: bool) -> float:
             end = time.perf_counter() + 0.2
-            call = start_endless(5000, 60 if cancel else 0.2)
+            call = start_endless(4000, 60 if cancel else 0.2)
             time.sleep(0.15)
             if used() == by_others:
                 raise RuntimeError("the solve is not running")
