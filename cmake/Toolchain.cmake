@@ -40,6 +40,11 @@ target_include_directories(headrace_options SYSTEM INTERFACE ${PROJECT_BINARY_DI
 target_compile_options(headrace_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>;-ffp-contract=off;-fno-math-errno;-fopenmp-simd>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;--compress-mode=size>")
+# The distribution's libraries have GCC's names for templates, which Clang 18 stopped using.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  target_compile_options(headrace_options INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fclang-abi-compat=17;-Wno-pass-failed;-Wno-deprecated-declarations>")
+endif()
 if(HEADRACE_WERROR)
   target_compile_options(headrace_options INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
