@@ -5,9 +5,11 @@
 #include <grpcpp/generic/generic_stub.h>
 
 #include <atomic>
+#include <optional>
 #include <random>
 #include <thread>
 
+#include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
 #include "wire/byte_buffer.h"
 
@@ -24,12 +26,23 @@ struct Call {
   grpc::ByteBuffer reply;
   grpc::Status status;
   std::unique_ptr<grpc::GenericClientAsyncResponseReader> reader;
+  std::optional<grpc::Alarm> pause;  // After the answer, until the call is replaced.
 };
+
+absl::Duration RetryHint(const grpc::ClientContext& context) {
+  const auto& trailers = context.GetServerTrailingMetadata();
+  const auto hint = trailers.find("grpc-retry-pushback-ms");
+  int milliseconds = 0;
+  const bool hinted = hint != trailers.end() &&
+                      absl::SimpleAtoi({hint->second.data(), hint->second.size()}, &milliseconds);
+  return hinted ? absl::Milliseconds(milliseconds) : absl::ZeroDuration();
+}
 
 std::shared_ptr<grpc::Channel> Connect(const Load& load) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // A connection of its own.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);  // Within the warm-up.
   arguments.SetMaxReceiveMessageSize(-1);
   return grpc::CreateCustomChannel(load.address, load.credentials, arguments);
 }
@@ -54,19 +67,26 @@ class Connection {
     void* tag = nullptr;
     bool ok = false;
     for (; in_flight_ > 0 && queue_.Next(&tag, &ok); --in_flight_) {
-      const std::unique_ptr<Call> call(static_cast<Call*>(tag));
+      std::unique_ptr<Call> call(static_cast<Call*>(tag));
       if (call == nullptr) continue;
-      const absl::Time now = absl::Now();
-      if (call->due >= counted_from_) Count(*call, now - call->due);
-      if (load_.rate > 0 || now + load_.think >= end_) continue;
-      absl::SleepFor(load_.think);
-      Send(absl::Now());
+      call->pause.has_value() ? Send(absl::Now()) : TakeAnswer(std::move(call));
     }
     tally_.failed += unsent_;
     return std::move(tally_);
   }
 
  private:
+  void TakeAnswer(std::unique_ptr<Call> call) {
+    const absl::Time now = absl::Now();
+    if (call->due >= counted_from_) Count(*call, now - call->due);
+    const absl::Duration pause = call->status.ok() ? load_.think : RetryHint(call->context);
+    if (load_.rate > 0 || now + pause >= end_) return;
+    if (pause == absl::ZeroDuration()) return Send(absl::Now());
+    ++in_flight_;
+    grpc::Alarm& alarm = call->pause.emplace();
+    alarm.Set(&queue_, absl::ToChronoTime(now + pause), call.release());
+  }
+
   void SendAtPoissonTimes() {
     std::exponential_distribution<double> gap(load_.rate / load_.connections);
     for (absl::Time due = absl::Now(); due < end_ && absl::Now() < end_;

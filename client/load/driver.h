@@ -21,7 +21,8 @@ struct Load {
   int connections = 1;
 
   // With a `rate`, calls are sent at Poisson times, whatever has come back. Without one, each
-  // connection keeps `depth` calls in flight, and pauses for `think` before it replaces one.
+  // connection keeps `depth` calls in flight, and pauses before it replaces one: for `think`, or
+  // for as long as a refusal asks.
   double rate = 0;
   int depth = 1;
   absl::Duration think;
