@@ -14,24 +14,31 @@ from headrace.v1.solve_pb2 import SolveRequest
 HOST_BYTES = 2 << 30
 FLAGS = ("--host-memory", str(HOST_BYTES), "--device-memory", "16GiB")
 
-# Work that is limited by the GPU, and work that is limited by copying.
-FLOODS = {
-    "solves": ("--mix", "heavy", "--bytes", "128MiB", "--connections", "4"),
-    "8 MiB gathers": ("--mix", "gather", "--bytes", "8MiB", "--connections", "4"),
-}
+# The GPU limits the solves, which are sent at ten times the rate that it serves. The wire limits the
+# gathers and could not carry that, so they come from ten times the callers that saturate it.
+SOLVES = ("--mix", "heavy", "--bytes", "128MiB")
+GATHERS = ("--mix", "gather", "--bytes", "8MiB")
 
 
-def flood(ours: Server, gpu: headrace.Connection, name: str) -> Iterator[Row]:
-    send = partial(load, ours.address, *FLOODS[name])
+def flood(ours: Server, gpu: headrace.Connection, work: tuple[str, ...]) -> Iterator[Row]:
+    send = partial(load, ours.address, *work, "--connections", "4")
     peak = max(send("--depth", depth, "--seconds", "1")["calls_per_second"] for depth in "28")
+    name, excess = (
+        ("solves", f"--rate={10 * peak}") if work is SOLVES else ("8 MiB gathers", "--depth=80")
+    )
     stored = [gpu.put([1]) for _ in range(20)]
     with ThreadPoolExecutor() as pool:
-        flooded = pool.submit(send, "--rate", str(10 * peak), "--seconds", "2")
+        flooded = pool.submit(send, excess, "--seconds", "3")
         light = pool.submit(load, ours.address, "--rate", "200", "--seconds", "2")
         frees = [after_a_pause_ms(tensor.free) for tensor in stored]
     goodput = flooded.result()["calls_per_second"]
     yield Row(f"{name} at 10x capacity", goodput, "their peak", peak, "calls/s", 0.8)
-    yield Row("p99 of a light caller beside them", light.result()["p99_us"] / 1e3, "goal", 50)
+    served = light.result()
+    sent = served["right"] + served["refused"]
+    yield Row(
+        "a light caller beside them, served", served["right"] / 2, "sent", sent / 2, "calls/s", 1
+    )
+    yield Row("that caller's p99", served["p99_us"] / 1e3, "goal", 50)
     yield Row("the slowest Free beside them", max(frees), "goal", 50)
 
 
@@ -90,7 +97,7 @@ def rows(gpu: headrace.Connection) -> Iterator[Row]:
     with server(*FLAGS) as ours, headrace.connect(ours.address) as own:
         idle = ours.peak_bytes()
         yield from giving_up(ours, own)
-        for name in FLOODS:
-            yield from flood(ours, own, name)
+        for work in (SOLVES, GATHERS):
+            yield from flood(ours, own, work)
         gained = ours.peak_bytes() - idle
         yield Row("host memory under those", gained / 2**20, "budget", HOST_BYTES >> 20, "MiB", 1)

@@ -35,8 +35,8 @@ class Call {
 
   virtual const Caller& caller() const = 0;
 
-  // Whether the call arrived on a thread with no other event waiting.
-  virtual bool arrived_alone() const = 0;
+  // Whether the thread that serves this call has no others to serve.
+  virtual bool has_thread_to_itself() const = 0;
 
   // For a stream of requests: passes `next` the next one, or nothing once the client has sent all
   // or gone away.
@@ -46,9 +46,9 @@ class Call {
   // nothing while an earlier one is on its way, or after Finish.
   virtual void Write(const absl::Cord& message, absl::AnyInvocable<void(bool)> sent) = 0;
 
-  // Ends the call with its last message, or an error. Exactly once. `room` is held until the
+  // Ends the call with its last message, or an error. Exactly once. `admission` is held until the
   // message has gone.
-  virtual void Finish(absl::StatusOr<absl::Cord> last, Reservation room = {}) = 0;
+  virtual void Finish(absl::StatusOr<absl::Cord> last, Admission admission = {}) = 0;
 
   // Has `cancelled` run, beside any earlier ones, if the client cancels, goes away or runs out of
   // time, or has already.

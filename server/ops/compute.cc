@@ -116,14 +116,14 @@ void Reply(Services& services, Call& call, Program& program, std::span<const std
       }
     }
   }
-  call.Finish(encode(*response, payloads), std::move(program.host_room));
+  call.Finish(encode(*response, payloads), std::move(program.admission));
 }
 
 absl::Status Submit(Services& services, const std::shared_ptr<Call>& call,
                     const v1::RunRequest& request, const wire::Payloads& payloads, Program program,
                     EncodeReply encode) {
   program.caller = call->caller().turn;
-  program.may_borrow_thread = call->arrived_alone();
+  program.may_borrow_thread = call->has_thread_to_itself();
   program.steps.reserve(request.steps_size());
   program.slots.reserve(size_t{4} * request.steps_size());
   ProgramBuilder builder(program, payloads, services.store, call->caller());

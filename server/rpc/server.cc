@@ -47,6 +47,7 @@ void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // Decompression heeds no limit on size.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
@@ -56,20 +57,13 @@ void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
 struct Queue {
   std::unique_ptr<grpc::ServerCompletionQueue> events;
   CallList calls;
-  bool quiet = false;
+  std::shared_ptr<void> life;
 
-  // Until the queue is shut down. It looks one event ahead, to know whether it is quiet.
-  void HandleEvents() {
-    std::pair<void*, bool> next;
-    while (events->Next(&next.first, &next.second)) {
-      for (bool first = true, more = true; more; first = false) {
-        const auto [event, ok] = next;
-        more = events->AsyncNext(&next.first, &next.second, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
-               grpc::CompletionQueue::GOT_EVENT;
-        quiet = first && !more;
-        static_cast<Event*>(event)->Complete(ok);
-      }
-    }
+  // Until the queue is shut down.
+  void HandleEvents() const {
+    void* event = nullptr;
+    bool ok = false;
+    while (events->Next(&event, &ok)) static_cast<Event*>(event)->Complete(ok);
   }
 };
 
@@ -91,9 +85,8 @@ class QueueServer : public RpcServer {
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
         access_.credentials());
     builder.RegisterService(&service_);
-    const unsigned threads = std::clamp(std::thread::hardware_concurrency() / 2, 2U, 16U);
-    for (unsigned i = 0; i < threads; ++i)
-      queues_.emplace_back().events = builder.AddCompletionQueue();
+    queues_.resize(std::clamp(std::thread::hardware_concurrency() / 2, 2U, 16U));
+    for (Queue& queue : queues_) queue.events = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return absl::InternalError("gRPC did not start; its log says why");
     server_->GetHealthCheckService()->SetServingStatus(v1::Compute::service_full_name(), true);
@@ -128,6 +121,7 @@ class QueueServer : public RpcServer {
     server_->Shutdown(absl::ToChronoTime(absl::Now() + absl::Milliseconds(500)));
     // A queue may be shut down only when no call can still start an operation on it.
     life_.reset();
+    for (Queue& queue : queues_) queue.life.reset();
     all_calls_gone_.WaitForNotification();
     for (const Queue& queue : queues_) queue.events->Shutdown();
     threads_.clear();
@@ -142,6 +136,8 @@ class QueueServer : public RpcServer {
   }
 
   void Serve(Queue& queue, absl::Duration slow_call) {
+    // The calls of each queue count themselves apart, so that the threads share no counter.
+    queue.life = std::make_shared<std::shared_ptr<void>>(life_);
     for (int index = 0; index < std::ssize(methods_); ++index) {
       const auto request = [this, index, events = queue.events.get()](
                                grpc::ServerContext& context, grpc::ByteBuffer& buffer,
@@ -153,9 +149,9 @@ class QueueServer : public RpcServer {
         }
       };
       const RpcMethod& method = methods_[index];
-      endpoints_.push_back({method, services_, queue.calls, queue.quiet,
+      endpoints_.push_back({method, services_, queue.calls,
                             std::bind_front(&QueueServer::Admit, this, std::cref(method)), request,
-                            life_, slow_call});
+                            queue.life, slow_call});
       for (int i = 0; i < kAwaitedCalls; ++i) AwaitCall(endpoints_.back());
     }
     threads_.emplace_back([&queue] { queue.HandleEvents(); });

@@ -26,7 +26,9 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   }
 
   const Caller& caller() const override { return caller_; }
-  bool arrived_alone() const override { return arrived_alone_; }
+
+  // The client's previous call may still be closing.
+  bool has_thread_to_itself() const override { return endpoint_.calls.size() <= 2; }
 
   void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) override {
     on_read_ = std::move(next);
@@ -47,12 +49,12 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     stream_.Write(wire::ToByteBuffer(message), written_.Arm(*this));
   }
 
-  void Finish(absl::StatusOr<absl::Cord> last, Reservation room) override {
+  void Finish(absl::StatusOr<absl::Cord> last, Admission admission) override {
     const std::string& operation = endpoint_.method.label;
     const absl::Duration duration = absl::Now() - arrival_;
     endpoint_.services.metrics.ObserveRequest(operation, last.status(), duration);
     LogCall({operation, last.status(), duration, caller_, work, context_}, endpoint_.slow_call);
-    room_ = std::move(room);
+    admission_ = std::move(admission);
     if (const std::optional<absl::Duration> delay = RetryHint(last.status())) {
       context_.AddTrailingMetadata("grpc-retry-pushback-ms",
                                    absl::StrCat(absl::ToInt64Milliseconds(*delay)));
@@ -96,7 +98,6 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   void OnArrived(bool ok) {
     if (!ok) return closed_.Disarm();  // gRPC reports no end to a call that never began.
     arrival_ = absl::Now();
-    arrived_alone_ = endpoint_.queue_is_quiet;
     place_ = endpoint_.calls.Add(weak_from_this());
     if (const absl::Status status = Handle(); !status.ok()) Finish(status, {});
     AwaitCall(endpoint_);
@@ -142,7 +143,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   void OnFinished(bool /*ok*/) {
     client_due_ = kNever;
-    room_ = {};
+    admission_ = {};
   }
 
   void OnClosed(bool /*ok*/) {
@@ -169,10 +170,9 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   Caller caller_ = {};
   absl::Time arrival_;
   size_t bytes_read_ = 0;
-  bool arrived_alone_ = false;
   std::optional<CallList::Place> place_;
   std::atomic<int64_t> client_due_ = kNever;  // In Unix nanoseconds.
-  Reservation room_;
+  Admission admission_;
   absl::AnyInvocable<void(std::optional<absl::Cord>)> on_read_;
   absl::AnyInvocable<void(bool)> on_written_;
 

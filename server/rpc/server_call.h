@@ -48,7 +48,6 @@ struct Endpoint {
   const RpcMethod& method;
   Services& services;
   CallList& calls;
-  const bool& queue_is_quiet;  // While an event is handled: that no other came with it.
 
   // Says who is calling, or why the call is not served, before any of it is parsed.
   std::function<absl::StatusOr<Caller>(const grpc::ServerContext&)> admit;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/time/clock.h"
 
 namespace headrace {
 
@@ -21,10 +22,11 @@ int64_t FetchedBytes(const Device& device, int64_t bytes) {
 
 }  // namespace
 
-Job::Job(Program program, Residency& residency, absl::Time deadline)
+Job::Job(Program program, Residency& residency, absl::Time deadline, Done done)
     : program_(std::move(program)),
       residency_(residency),
       deadline_(deadline),
+      done_(std::move(done)),
       dependents_(program_.steps.size()),
       buffers_(program_.slots.size()),
       uses_left_(program_.slots.size()),
@@ -47,7 +49,7 @@ Job::Job(Program program, Residency& residency, absl::Time deadline)
   device_bytes_ = PlanMemory();
 }
 
-double Job::memory_share() const {
+double Job::MemoryShare() const {
   const Budget& host = residency_.host();
   const Budget& device = program_.device->memory();
   const double of_host = static_cast<double>(host_bytes_) / static_cast<double>(host.limit_bytes());
@@ -56,7 +58,7 @@ double Job::memory_share() const {
   return &host == &device ? of_host + of_device : std::max(of_host, of_device);
 }
 
-absl::Status Job::ReserveHostMemory() {
+absl::Status Job::Admit(LoadShedder& shedder, absl::Time now) {
   Budget& host = residency_.host();
   Budget& device = program_.device->memory();
   int64_t need = device_bytes_ + (&host == &device ? host_bytes_ : 0);
@@ -68,7 +70,11 @@ absl::Status Job::ReserveHostMemory() {
   }
   // What can never fit is refused before anything moves for it, and told its whole need.
   if (need > device.limit_bytes()) return device.Reserve(need).status();
-  ASSIGN_OR_RETURN(program_.host_room, host.Reserve(host_bytes_));
+  if (host_bytes_ > host.limit_bytes()) return host.Reserve(host_bytes_).status();
+  Admission admission;
+  ASSIGN_OR_RETURN(admission.pass, shedder.Enter(program_.caller, MemoryShare(), now));
+  ASSIGN_OR_RETURN(admission.host_room, host.Reserve(host_bytes_));
+  program_.admission = std::move(admission);
   return absl::OkStatus();
 }
 
@@ -231,6 +237,7 @@ void Job::Complete(int step, Item& item, const Timing& timing, int batch_size, S
   for (Slot& slot : program_.slots) {
     if (slot.role == Role::kStored) slot.value.reset();
   }
+  program_.admission.pass.NoteWait(program_.steps[0].timing.queue, absl::Now());
   if (!stopped_.exchange(true)) std::exchange(done_, nullptr)(&program_);
 }
 

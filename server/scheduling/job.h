@@ -23,10 +23,7 @@ class Job {
   using Ready = std::function<void(const std::shared_ptr<Job>&, const StepList&)>;
 
   // `program` has its device. Past `deadline` the job fails.
-  Job(Program program, Residency& residency, absl::Time deadline);
-
-  // Comes before anything that could end the job.
-  void OnDone(Done done) { done_ = std::move(done); }
+  Job(Program program, Residency& residency, absl::Time deadline, Done done);
 
   const Program& program() const { return program_; }
   absl::Time deadline() const { return deadline_; }
@@ -39,11 +36,8 @@ class Job {
     Fail(program_.InStep(step, program_.steps[step].operation, status));
   }
 
-  // The larger of the parts of host and device memory that the job needs.
-  double memory_share() const;
-
-  // For inline inputs and fetched outputs.
-  absl::Status ReserveHostMemory();
+  // Gets past `shedder`, and reserves host memory for inline inputs and fetched outputs.
+  absl::Status Admit(LoadShedder& shedder, absl::Time now);
 
   // Holds the stored inputs on the device and reserves all other memory. Unless `may_move`, it
   // refuses rather than spill or bring back a value, which is slow.
@@ -62,6 +56,9 @@ class Job {
   void Complete(int step, Item& item, const Timing& timing, int batch_size, StepList& ready);
 
  private:
+  // The larger of the parts of host and device memory that the job needs.
+  double MemoryShare() const;
+
   // The most device memory in use at once. Chains the steps, if that makes it much less.
   int64_t PlanMemory();
 

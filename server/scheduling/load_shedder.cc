@@ -34,33 +34,51 @@ bool IsOverload(const absl::Status& status) {
   return status.GetPayload(kOverloadPayload).has_value();
 }
 
-absl::Status LoadShedder::Enter(uint64_t caller, double memory_share, absl::Time now) {
+LoadShedder::Pass& LoadShedder::Pass::operator=(Pass other) noexcept {
+  std::swap(shedder_, other.shedder_);
+  std::swap(caller_, other.caller_);
+  std::swap(memory_share_, other.memory_share_);
+  std::swap(served_promptly_, other.served_promptly_);
+  return *this;
+}
+
+LoadShedder::Pass::~Pass() {
+  if (shedder_ != nullptr) shedder_->Leave(*this);
+}
+
+absl::StatusOr<LoadShedder::Pass> LoadShedder::Enter(uint64_t caller, double memory_share,
+                                                     absl::Time now) {
   Shard& shard = ShardOf(caller);
   const absl::MutexLock lock(&shard.mutex);
-  Load& load = shard.loads.try_emplace(caller, Load{.last_prompt = now}).first->second;
-  const bool backed_up = now - load.last_prompt > kLongestWait;
+  Load& load = shard.loads.try_emplace(caller, Load{.served_promptly = now}).first->second;
+  const bool backed_up = now - load.served_promptly > kLongestWait;
   if (load.calls >= (backed_up ? kAssuredCalls : kMostCalls)) {
     return Overloaded(absl::StrCat("this caller has ", load.calls, " calls waiting"));
   }
-  // A call too large for any retry is left for the budget to refuse, which says so.
-  if (load.calls > 0 && memory_share <= 1 && memory_share_ + memory_share > kOpenMemoryShare) {
+  if (load.calls > 0 && load.memory_share + memory_share > kAssuredMemoryShare &&
+      memory_share_ + memory_share > kOpenMemoryShare) {
     return Overloaded("calls in flight hold most of its memory");
   }
   ++load.calls;
   ++calls_;
+  load.memory_share += memory_share;
   memory_share_ += memory_share;
-  return absl::OkStatus();
+  Pass pass;
+  pass.shedder_ = shared_from_this();
+  pass.caller_ = caller;
+  pass.memory_share_ = memory_share;
+  return pass;
 }
 
-void LoadShedder::Leave(uint64_t caller, double memory_share, absl::Duration waited,
-                        absl::Time now) {
+void LoadShedder::Leave(const Pass& pass) {
   --calls_;
-  memory_share_ -= memory_share;
-  Shard& shard = ShardOf(caller);
+  memory_share_ -= pass.memory_share_;
+  Shard& shard = ShardOf(pass.caller_);
   const absl::MutexLock lock(&shard.mutex);
-  const auto load = shard.loads.find(caller);
-  if (waited <= kLongestWait) load->second.last_prompt = now;
-  if (--load->second.calls == 0) shard.loads.erase(load);
+  Load& load = shard.loads.at(pass.caller_);
+  load.memory_share -= pass.memory_share_;
+  load.served_promptly = std::max(load.served_promptly, pass.served_promptly_);
+  if (--load.calls == 0) shard.loads.erase(pass.caller_);
 }
 
 }  // namespace headrace

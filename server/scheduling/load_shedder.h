@@ -22,8 +22,8 @@ std::optional<absl::Duration> RetryHint(const absl::Status& status);
 bool IsOverload(const absl::Status& status);
 
 // Refuses the callers that cause an overload and no others: one with no call in flight always gets
-// in. Reads no clock. Thread-safe.
-class LoadShedder {
+// in. Must be held by a shared pointer. Reads no clock. Thread-safe.
+class LoadShedder : public std::enable_shared_from_this<LoadShedder> {
  public:
   // A caller may have this many calls in flight however slowly they go,
   static constexpr int kAssuredCalls = 128;
@@ -31,22 +31,43 @@ class LoadShedder {
   static constexpr int kMostCalls = 4096;
   static constexpr absl::Duration kLongestWait = absl::Milliseconds(250);
 
-  // The last of the memory is for callers with nothing in flight.
+  // Past this part of the memory, the rest is for callers with nothing in flight,
   static constexpr double kOpenMemoryShare = 0.75;
+  // or no more than this.
+  static constexpr double kAssuredMemoryShare = 1.0 / 128;
 
-  // `memory_share` is the part of the server's memory that the call needs. Leave must follow
-  // success.
-  absl::Status Enter(uint64_t caller, double memory_share, absl::Time now);
+  // A call is in flight for as long as its pass lives.
+  class Pass {
+   public:
+    Pass() = default;
+    Pass(Pass&&) = default;
+    Pass& operator=(Pass other) noexcept;
+    ~Pass();
 
-  // `waited` is the time that the call spent waiting for a stream.
-  void Leave(uint64_t caller, double memory_share, absl::Duration waited, absl::Time now);
+    // For a call that has run: how long it waited for a stream.
+    void NoteWait(absl::Duration waited, absl::Time now) {
+      if (waited <= kLongestWait) served_promptly_ = now;
+    }
+
+   private:
+    friend class LoadShedder;
+
+    std::shared_ptr<LoadShedder> shedder_;
+    uint64_t caller_ = 0;
+    double memory_share_ = 0;
+    absl::Time served_promptly_ = absl::InfinitePast();
+  };
+
+  // `memory_share` is the part of the server's memory that the call needs.
+  absl::StatusOr<Pass> Enter(uint64_t caller, double memory_share, absl::Time now);
 
   int64_t calls() const { return calls_; }
 
  private:
   struct Load {
     int calls = 0;
-    absl::Time last_prompt;  // When a call last left that had not waited long.
+    double memory_share = 0;
+    absl::Time served_promptly;  // When a call last ended that had not waited long.
   };
 
   struct alignas(64) Shard {
@@ -54,6 +75,7 @@ class LoadShedder {
     absl::flat_hash_map<uint64_t, Load> loads ABSL_GUARDED_BY(mutex);
   };
 
+  void Leave(const Pass& pass);
   Shard& ShardOf(uint64_t caller) { return shards_[caller % shards_.size()]; }
 
   std::array<Shard, 31> shards_;

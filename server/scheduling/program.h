@@ -10,6 +10,7 @@
 
 #include "absl/time/time.h"
 #include "kernels/backend/plan.h"
+#include "server/scheduling/load_shedder.h"
 #include "server/store/value.h"
 
 namespace headrace {
@@ -49,6 +50,12 @@ struct Step {
   std::any report;
 };
 
+// What a call holds from its admission until its reply has gone.
+struct Admission {
+  LoadShedder::Pass pass;
+  Reservation host_room;  // For the inline inputs and the fetched outputs.
+};
+
 // Steps over slots. A step uses only the outputs of earlier steps.
 struct Program {
   std::vector<Slot> slots;
@@ -69,7 +76,7 @@ struct Program {
 
   // Filled in on admission.
   Device* device = nullptr;
-  Reservation host_room;  // For the inline inputs and the fetched outputs.
+  Admission admission;
 
   std::span<Slot> OutputsOf(const Step& step) {
     return std::span(slots).subspan(step.first_output, step.plan->summary().outputs.size());

@@ -35,24 +35,12 @@ size_t Scheduler::Place(const Program& program) const {
 
 std::weak_ptr<Job> Scheduler::Submit(Program program, Job::Done done) {
   const size_t place = Place(program);
-  const uint64_t caller = program.caller;
   const absl::Time now = absl::Now();
   program.device = residency_.devices()[place];
-  auto job = std::make_shared<Job>(std::move(program), residency_, now + time_limit_);
-
-  const double share = job->memory_share();
-  if (const absl::Status entered = shedder_->Enter(caller, share, now); !entered.ok()) {
-    done(entered);
-    return {};
-  }
-  job->OnDone([shedder = shedder_, caller, share, now,
-               done = std::move(done)](absl::StatusOr<Program*> result) mutable {
-    const absl::Time end = absl::Now();
-    shedder->Leave(caller, share, result.ok() ? (*result)->steps[0].timing.queue : end - now, end);
-    done(std::move(result));
-  });
-  if (const absl::Status reserved = job->ReserveHostMemory(); !reserved.ok()) {
-    job->Fail(reserved);
+  auto job =
+      std::make_shared<Job>(std::move(program), residency_, now + time_limit_, std::move(done));
+  if (const absl::Status admitted = job->Admit(*shedder_, now); !admitted.ok()) {
+    job->Fail(admitted);
     return {};
   }
 

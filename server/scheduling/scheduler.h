@@ -6,7 +6,6 @@
 
 #include "kernels/core/thread_pool.h"
 #include "server/scheduling/lanes.h"
-#include "server/scheduling/load_shedder.h"
 
 namespace headrace {
 
@@ -29,7 +28,7 @@ class Scheduler {
 
   absl::Duration time_limit() const { return time_limit_; }
 
-  // The programs that have been admitted and not answered.
+  // The programs that have been admitted, and whose work or reply is not over.
   int64_t running() const { return shedder_->calls(); }
 
   // By position among the devices.

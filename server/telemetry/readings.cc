@@ -134,7 +134,8 @@ class Readings : public prometheus::Collectable {
     families.Gauge("build_info", "Always 1; the labels describe the build.", 1,
                    {{"version", version_}});
     AddProcess(families, start_);
-    families.Gauge("calls_in_flight", "Compute calls that are admitted and not yet answered.",
+    families.Gauge("calls_in_flight",
+                   "Compute calls that are admitted, until their reply has been sent.",
                    sources_.scheduler.running());
     const Store::Usage stored = sources_.store.usage();
     families.Gauge("stored_ids", "Stored tensors and operators.", stored.ids);

@@ -12,11 +12,11 @@ namespace {
 class OneCall : public Call {
  public:
   const Caller& caller() const override { return caller_; }
-  bool arrived_alone() const override { return true; }
+  bool has_thread_to_itself() const override { return true; }
   void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)>) override { std::abort(); }
   void Write(const absl::Cord&, absl::AnyInvocable<void(bool)>) override { std::abort(); }
   void OnCancel(absl::AnyInvocable<void(absl::Status)>) override {}
-  void Finish(absl::StatusOr<absl::Cord> last, Reservation) override {
+  void Finish(absl::StatusOr<absl::Cord> last, Admission) override {
     answer.set_value(last.status());
   }
 
