@@ -118,7 +118,9 @@ int64_t Job::PlanMemory() {
 }
 
 void Job::Fail(const absl::Status& status) {
-  if (!stopped_.exchange(true)) std::exchange(done_, nullptr)(status);
+  if (stopped_.exchange(true)) return;
+  program_.admission.pass = {};
+  std::exchange(done_, nullptr)(status);
 }
 
 absl::Status Job::ReserveDeviceMemory(bool may_move) {
@@ -237,8 +239,9 @@ void Job::Complete(int step, Item& item, const Timing& timing, int batch_size, S
   for (Slot& slot : program_.slots) {
     if (slot.role == Role::kStored) slot.value.reset();
   }
+  if (stopped_.exchange(true)) return;
   program_.admission.pass.NoteWait(program_.steps[0].timing.queue, absl::Now());
-  if (!stopped_.exchange(true)) std::exchange(done_, nullptr)(&program_);
+  std::exchange(done_, nullptr)(&program_);
 }
 
 }  // namespace headrace
