@@ -13,11 +13,11 @@ using google::protobuf::Message;
 
 // A larger tensor is uploaded, unless that would tie the call to one of several replicas. So is any
 // once the request is this full.
-constexpr size_t kMostInlineTensorBytes = 8 << 20;
+constexpr size_t kMostInlineTensorBytes = 2 << 20;
 constexpr size_t kMostInlineRequestBytes = 64 << 20;
 
 // Results beyond this much in one reply are stored and downloaded, which is faster for large ones.
-constexpr int64_t kMostInlineReplyBytes = 8 << 20;
+constexpr int64_t kMostInlineReplyBytes = 2 << 20;
 constexpr int64_t kInlineReplyBytesPerStep = 256 << 10;
 
 // One request and its reply, with the transfers that either needs.
@@ -125,8 +125,7 @@ class Exchange {
     Result result = {{}, {}, reply.timing(), reply.device(), reply.batch_size(), reply.solve()};
     for (const v1::Tensor& output : reply.outputs()) {
       if (output.id().empty()) continue;
-      result.kept.emplace_back(std::make_shared<Lease>(session_, output.id()), output.dtype(),
-                               ShapeOf(output));
+      result.kept.push_back(Adopt(session_, output.id(), output.dtype(), ShapeOf(output)));
     }
     return result;
   }
@@ -221,7 +220,8 @@ absl::StatusOr<StoredOperator> Client::Put(const Operator& a, const CallOptions&
   Exchange exchange(session_, call);
   v1::Operator reply;
   RETURN_IF_ERROR(exchange.StoreOperator(request, inputs, reply));
-  return StoredOperator(std::make_shared<Lease>(session_, reply.id()));
+  // The size of its set-up is not known here.
+  return StoredOperator(std::make_shared<Lease>(session_, reply.id(), Session::kPromptBytes));
 }
 
 absl::StatusOr<Array> Client::Download(const StoredTensor& tensor, const CallOptions& call) const {

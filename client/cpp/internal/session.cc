@@ -9,6 +9,7 @@ namespace headrace::client {
 namespace {
 
 constexpr ptrdiff_t kIdsPerCall = 10'000;
+constexpr absl::Duration kLinger = absl::Milliseconds(20);
 
 Limits Briefly() { return {absl::Now() + absl::Seconds(5)}; }
 
@@ -38,21 +39,31 @@ void Session::Hold(const std::string& id) {
   if (!keeper_.joinable()) keeper_ = std::jthread([this] { Keep(); });
 }
 
-void Session::Drop(const std::string& id) {
+void Session::Drop(const std::string& id, int64_t size_bytes) {
   const absl::MutexLock lock(&mutex_);
-  if (held_.erase(id) > 0) dropped_.push_back(id);
+  if (held_.erase(id) == 0) return;
+  dropped_.push_back(id);
+  dropped_bytes_ += size_bytes;
 }
 
 void Session::Settle() {
   const absl::MutexLock freeing(&freeing_);
-  std::vector<std::string> ids;
-  {
-    const absl::MutexLock lock(&mutex_);
-    ids.swap(dropped_);
-  }
+  absl::ReleasableMutexLock taking(&mutex_);
+  const std::vector<std::string> ids = std::exchange(dropped_, {});
+  const int64_t size_bytes = dropped_bytes_;
+  taking.Release();
   if (ids.empty()) return;
   Send("Free", ids);
   ++frees_;
+  const absl::MutexLock lock(&mutex_);
+  dropped_bytes_ -= size_bytes;
+}
+
+void Session::MakeRoom() {
+  absl::ReleasableMutexLock lock(&mutex_);
+  if (dropped_bytes_ < kPromptBytes) return;
+  lock.Release();
+  Settle();
 }
 
 absl::Status Session::WithRoom(absl::FunctionRef<absl::Status()> call) {
@@ -83,10 +94,15 @@ bool Session::FreeUntil(absl::Time time) {
     mutex_.AssertHeld();
     return ending_ || !dropped_.empty();
   };
+  const auto is_urgent = [this] {
+    mutex_.AssertHeld();
+    return ending_ || dropped_bytes_ >= kPromptBytes;
+  };
   while (absl::Now() < time) {
     {
       const absl::MutexLock lock(&mutex_);
       mutex_.AwaitWithDeadline(absl::Condition(&has_work), time);
+      mutex_.AwaitWithTimeout(absl::Condition(&is_urgent), kLinger);
       if (ending_) return false;
     }
     Settle();

@@ -18,6 +18,8 @@ namespace headrace::client {
 // and frees those that are dropped. Thread-safe.
 class Session {
  public:
+  static constexpr int64_t kPromptBytes = 16 << 20;
+
   Session(const std::string& address, const ConnectOptions& options)
       : transport_(address, options) {}
 
@@ -29,11 +31,15 @@ class Session {
 
   void Hold(const std::string& id);
 
-  // Has the id freed soon.
-  void Drop(const std::string& id);
+  // Has the id freed soon: at once if that makes kPromptBytes, and else in a moment, with whatever
+  // else is dropped by then.
+  void Drop(const std::string& id, int64_t size_bytes);
 
   // Returns once all that was dropped has been freed.
   void Settle();
+
+  // Settles if enough was dropped to matter to a store.
+  void MakeRoom();
 
   // Runs `call`, and again if it was refused for want of room that dropped handles still took.
   absl::Status WithRoom(absl::FunctionRef<absl::Status()> call);
@@ -51,6 +57,7 @@ class Session {
   absl::Mutex mutex_;
   absl::flat_hash_set<std::string> held_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::string> dropped_ ABSL_GUARDED_BY(mutex_);
+  int64_t dropped_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // Until they have been freed.
   bool ending_ ABSL_GUARDED_BY(mutex_) = false;
   std::jthread keeper_;
 };
@@ -58,20 +65,25 @@ class Session {
 // One stored id, dropped when the last handle that shares this object goes.
 class Lease {
  public:
-  Lease(std::shared_ptr<Session> session, std::string id)
-      : session_(std::move(session)), id_(std::move(id)) {
+  Lease(std::shared_ptr<Session> session, std::string id, int64_t size_bytes)
+      : session_(std::move(session)), id_(std::move(id)), size_bytes_(size_bytes) {
     session_->Hold(id_);
   }
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
-  ~Lease() { session_->Drop(id_); }
+  ~Lease() { session_->Drop(id_, size_bytes_); }
 
-  Session& session() const { return *session_; }
+  void Free() const {
+    session_->Drop(id_, size_bytes_);
+    session_->Settle();
+  }
+
   const std::string& id() const { return id_; }
 
  private:
   const std::shared_ptr<Session> session_;
   const std::string id_;
+  const int64_t size_bytes_;
 };
 
 }  // namespace headrace::client

@@ -30,10 +30,7 @@ std::shared_ptr<std::byte> AllocateForDownload(int64_t bytes) {
 
 const std::string& Stored::id() const { return lease_->id(); }
 
-void Stored::Free() const {
-  lease_->session().Drop(id());
-  lease_->session().Settle();
-}
+void Stored::Free() const { lease_->Free(); }
 
 int64_t StoredTensor::size_bytes() const { return TypeOf(dtype_, shape_).value().bytes(); }
 
@@ -45,6 +42,12 @@ absl::StatusOr<StoredTensor> StoredTensor::Reshape(const std::vector<int64_t>& s
   return view;
 }
 
+StoredTensor Adopt(const std::shared_ptr<Session>& session, const std::string& id, v1::DType dtype,
+                   const std::vector<int64_t>& shape) {
+  const absl::StatusOr<TensorType> type = TypeOf(dtype, shape);
+  return {std::make_shared<Lease>(session, id, type.ok() ? type->bytes() : 0), dtype, shape};
+}
+
 absl::StatusOr<StoredTensor> StoreArray(const std::shared_ptr<Session>& session, const Array& array,
                                         const Limits& limits, const TransferProgress& progress) {
   ASSIGN_OR_RETURN(const TensorType type, TypeOf(array.dtype, array.shape));
@@ -52,9 +55,13 @@ absl::StatusOr<StoredTensor> StoreArray(const std::shared_ptr<Session>& session,
     return Invalid("the array has ", array.bytes.size(), " bytes; expected ", type.bytes(), " for ",
                    type.ToString());
   }
-  session->Settle();
-  ASSIGN_OR_RETURN(std::string id, UploadInParts(session->transport(), array, limits, progress));
-  return StoredTensor(std::make_shared<Lease>(session, std::move(id)), array.dtype, array.shape);
+  session->MakeRoom();
+  std::string id;
+  RETURN_IF_ERROR(session->WithRoom([&] {
+    ASSIGN_OR_RETURN(id, UploadInParts(session->transport(), array, limits, progress));
+    return absl::OkStatus();
+  }));
+  return Adopt(session, id, array.dtype, array.shape);
 }
 
 absl::StatusOr<Array> FetchArray(Session& session, const StoredTensor& tensor, const Limits& limits,

@@ -9,6 +9,10 @@
 
 namespace headrace::client {
 
+// The handle to a tensor that the server has just stored.
+StoredTensor Adopt(const std::shared_ptr<Session>& session, const std::string& id, v1::DType dtype,
+                   const std::vector<int64_t>& shape);
+
 absl::StatusOr<StoredTensor> StoreArray(const std::shared_ptr<Session>& session, const Array& array,
                                         const Limits& limits, const TransferProgress& progress);
 

@@ -15,7 +15,7 @@ namespace headrace::client {
 namespace {
 
 constexpr int64_t kChunkBytes = 2 << 20;
-constexpr int64_t kLeastPartBytes = 4 << 20;
+constexpr int64_t kLeastPartBytes = 1 << 20;
 
 // The run of a tensor's bytes that one stream carries.
 struct Part {

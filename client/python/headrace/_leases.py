@@ -89,7 +89,8 @@ class Leases:
         self._closing = True
         self._wake.put(None)
         if threading.current_thread() is not self._thread:
-            self._thread.join()
+            # Ctrl-C inside grpcio can leave one of its locks held, and the thread waiting for it.
+            self._thread.join(2 * _CALL_SECONDS)
 
     def _keep(self) -> None:
         renewal = time.monotonic() + self._renewal_seconds

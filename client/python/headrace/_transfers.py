@@ -5,6 +5,7 @@ The chunks are framed here, because Protobuf would copy each of them twice more.
 
 import contextlib
 import functools
+import io
 import os
 from collections.abc import Callable, Iterator
 from concurrent import futures
@@ -25,6 +26,7 @@ TransferProgress = Callable[[int, int], object]
 
 _CHUNK_BYTES = 2 << 20
 _LEAST_PART_BYTES = 1 << 20
+_MOST_UNCHUNKED_BYTES = 4 << 20
 _PROGRESS_SECONDS = 0.1
 _DATA_TAG = 2 << 3 | 2  # `data` is field 2, with a length, in both UploadRequest and Chunk.
 
@@ -42,11 +44,13 @@ class _Part:
 
     def upload(self, target: Target, header: UploadRequest.Header, deadline: Deadline) -> bytes:
         header.part.CopyFrom(self.range)
-        requests = self._requests(header)
-        if self.bytes.size <= _CHUNK_BYTES:
-            # On the wire this is a stream of one message, for which gRPC would start two threads.
-            [request] = requests
-            return target.call("Upload", request, deadline, self.connection)
+        lead = UploadRequest(header=header).SerializeToString()
+        if self.bytes.size <= _MOST_UNCHUNKED_BYTES:
+            # On the wire this is a stream of one message, for which grpcio would start two threads.
+            reply = target.call("Upload", _with_data(lead, self.bytes), deadline, self.connection)
+            self.moved = self.bytes.size
+            return reply
+        requests = self._chunks(lead)
         with self._running(target.write("Upload", requests, deadline, self.connection)) as call:
             return bytes(call.result())
 
@@ -72,11 +76,9 @@ class _Part:
             call.cancel()
         return cancelling(call)
 
-    def _requests(self, header: UploadRequest.Header) -> Iterator[bytes]:
-        lead = UploadRequest(header=header).SerializeToString()
-        while lead or self.moved < self.bytes.size:
-            chunk = self.bytes[self.moved : self.moved + _CHUNK_BYTES]
-            yield b"".join((lead, _varint(_DATA_TAG), _varint(chunk.size), chunk.data))
+    def _chunks(self, lead: bytes) -> Iterator[bytes]:
+        while (chunk := self.bytes[self.moved : self.moved + _CHUNK_BYTES]).size:
+            yield _with_data(lead, chunk)
             lead = b""
             self.moved += chunk.size
 
@@ -171,6 +173,16 @@ def _move(
     finally:
         for part in parts:
             part.cancel()
+
+
+def _with_data(lead: bytes, data: NDArray[np.uint8]) -> bytes:
+    """A message with a `data` field after `lead`. Unlike `bytes.join`, NumPy copies without the
+    interpreter's lock, and BytesIO then gives its buffer away."""
+    lead += _varint(_DATA_TAG) + _varint(data.size)
+    message = io.BytesIO(bytes(len(lead) + data.size))
+    message.write(lead)
+    np.frombuffer(message.getbuffer(), np.uint8)[len(lead) :] = data
+    return message.getvalue()
 
 
 def _data_field(chunk: bytes) -> NDArray[np.uint8]:
