@@ -57,7 +57,7 @@ def test_only_what_is_fetched_or_kept_leaves_the_call(gpu):
     assert gpu.gather("k + f[0]", {"k": kept, "f": fetched}).tolist() == [10, 14]
     with fails_with("FAILED_PRECONDITION", "neither fetched nor kept"):
         hidden.result()
-    with fails_with("INVALID_ARGUMENT", "another batch"):
+    with fails_with("INVALID_ARGUMENT", "outside its batch"):
         gpu.gather("h", {"h": hidden})
     with fails_with("FAILED_PRECONDITION", "has ended"):
         batch.gather("1")

@@ -80,7 +80,7 @@ class Pending(StepResult):
             inputs.tensor(name, self.result(), into)
             return
         if inputs is not self._step.inputs:
-            raise invalid(f"{name} belongs to another batch; fetch or keep it there")
+            raise invalid(f"{name} is used outside its batch; fetch or keep it, and end that first")
         into.result.SetInParent()
         into.result.step, into.result.output = self._step.number, self._output
         if self._shape is not None:

@@ -1,6 +1,7 @@
 """A connection to a server."""
 
 import functools
+import queue
 import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +21,7 @@ from headrace._operations import Operations, Request, SolveProgress
 from headrace._results import CallInfo, ServerInfo, Solution
 from headrace._stored import Stored, StoredOperator, StoredTensor
 from headrace._transfers import TransferProgress
-from headrace._transport import Deadline, File, Route, Target, Tls, Transport, cancelling
+from headrace._transport import Deadline, File, Route, Streams, Target, Tls, Transport
 from headrace.v1 import service_pb2
 from headrace.v1.service_pb2 import Result, RunRequest, RunResponse, SolveUpdate
 from headrace.v1.solve_pb2 import Operator, SolveRequest
@@ -180,11 +181,35 @@ class Connection(Operations[Any, Solution]):
             if progress is None:
                 method = request.DESCRIPTOR.name.removesuffix("Request")
                 return Result.FromString(self._call(method, request, inputs.deadline, route))
-            watch = functools.partial(_watch, request, inputs.deadline, progress)
+            watch = functools.partial(self._watch, request, inputs.deadline, progress)
             retrying = functools.partial(self._transport.retrying, watch, inputs.deadline, route)
             return self._leases.with_room(retrying)
 
         return self._routed(send, [request], inputs, _MOST_INLINE_REPLY_BYTES)
+
+    def _watch(
+        self, request: Request, deadline: Deadline, progress: SolveProgress, target: Target
+    ) -> Result:
+        """Another thread reads the stream, because Ctrl-C within grpcio's code for streams can
+        leave the solve running or the channel locked."""
+        messages: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+
+        def read() -> None:
+            try:
+                for message in streams.add(target.read("WatchSolve", request, deadline)):
+                    messages.put(message)
+            finally:
+                messages.put(None)
+
+        update = SolveUpdate()
+        with Streams() as streams:
+            reading = self._transport.start(read)
+            while (message := messages.get()) is not None:
+                update = SolveUpdate.FromString(message)
+                if update.HasField("progress"):
+                    progress(update.progress.iterations, update.progress.residual)
+            reading.result()
+        return update.result
 
     def _run(self, run: RunRequest, inputs: Inputs) -> list[Outcome]:
         requests = [getattr(step, step.WhichOneof("operation") or "") for step in run.steps]
@@ -235,15 +260,6 @@ class Connection(Operations[Any, Solution]):
         if not tensor.id:
             return HostTensor.from_message(tensor).numpy()
         return self._handle(tensor.id, tuple(tensor.shape), tensor.dtype)
-
-
-def _watch(request: Request, deadline: Deadline, progress: SolveProgress, target: Target) -> Result:
-    update = SolveUpdate()
-    with cancelling(target.read("WatchSolve", request, deadline)) as messages:
-        for update in map(SolveUpdate.FromString, messages):
-            if update.HasField("progress"):
-                progress(update.progress.iterations, update.progress.residual)
-    return update.result
 
 
 def _server_info(transport: Transport, timeout: float | None) -> ServerInfo:

@@ -3,7 +3,6 @@
 The chunks are framed here, because Protobuf would copy each of them twice more.
 """
 
-import contextlib
 import functools
 import io
 import os
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 
 from headrace._arrays import HostTensor
 from headrace._errors import Error
-from headrace._transport import Deadline, Route, Target, Transport, cancelling
+from headrace._transport import Deadline, Route, Streams, Target, Transport
 from headrace.v1.service_pb2 import DownloadRequest, Range, UploadRequest
 from headrace.v1.tensor_pb2 import Tensor
 
@@ -39,10 +38,10 @@ class _Part:
         self.range = Range(offset_bytes=begin, size_bytes=end - begin)
         self.bytes = whole[begin:end]
         self.moved = 0
-        self._call: Any = None
-        self._is_cancelled = False
 
-    def upload(self, target: Target, header: UploadRequest.Header, deadline: Deadline) -> bytes:
+    def upload(
+        self, streams: Streams, target: Target, header: UploadRequest.Header, deadline: Deadline
+    ) -> bytes:
         header.part.CopyFrom(self.range)
         lead = UploadRequest(header=header).SerializeToString()
         if self.bytes.size <= _MOST_UNCHUNKED_BYTES:
@@ -50,31 +49,20 @@ class _Part:
             reply = target.call("Upload", _with_data(lead, self.bytes), deadline, self.connection)
             self.moved = self.bytes.size
             return reply
-        requests = self._chunks(lead)
-        with self._running(target.write("Upload", requests, deadline, self.connection)) as call:
-            return bytes(call.result())
+        call = target.write("Upload", self._chunks(lead), deadline, self.connection)
+        return bytes(streams.add(call).result())
 
-    def download(self, target: Target, tensor_id: str, deadline: Deadline) -> None:
+    def download(
+        self, streams: Streams, target: Target, tensor_id: str, deadline: Deadline
+    ) -> None:
         request = DownloadRequest(id=tensor_id, part=self.range)
-        with self._running(target.read("Download", request, deadline, self.connection)) as chunks:
-            for data in map(_data_field, chunks):
-                self.bytes[self.moved : self.moved + data.size] = data
-                self.moved += data.size
+        for chunk in streams.add(target.read("Download", request, deadline, self.connection)):
+            data = _data_field(chunk)
+            self.bytes[self.moved : self.moved + data.size] = data
+            self.moved += data.size
         if self.moved != self.bytes.size:
             message = f"a download ended after {self.moved} of its {self.bytes.size} bytes"
             raise Error(grpc.StatusCode.DATA_LOSS, message)
-
-    def cancel(self) -> None:
-        """From any thread, at any time."""
-        self._is_cancelled = True
-        if self._call is not None:
-            self._call.cancel()
-
-    def _running(self, call: Any) -> contextlib.AbstractContextManager[Any]:
-        self._call = call
-        if self._is_cancelled:
-            call.cancel()
-        return cancelling(call)
 
     def _chunks(self, lead: bytes) -> Iterator[bytes]:
         while (chunk := self.bytes[self.moved : self.moved + _CHUNK_BYTES]).size:
@@ -100,9 +88,9 @@ def upload(
     def attempt(target: Target, connections: int) -> str:
         key = os.urandom(16)
 
-        def send(part: _Part) -> bytes:
+        def send(part: _Part, streams: Streams) -> bytes:
             header = UploadRequest.Header(dtype=tensor.code, shape=tensor.cells.shape, key=key)
-            return part.upload(target, header, deadline)
+            return part.upload(streams, target, header, deadline)
 
         replies = _move(transport, _split(tensor, connections), send, progress)
         for reply in map(Tensor.FromString, replies):
@@ -123,8 +111,10 @@ def download(
     """Fills `tensor` with the bytes of the stored one."""
 
     def attempt(target: Target, connections: int) -> None:
-        parts = _split(tensor, connections)
-        _move(transport, parts, lambda part: part.download(target, tensor_id, deadline), progress)
+        def receive(part: _Part, streams: Streams) -> None:
+            part.download(streams, target, tensor_id, deadline)
+
+        _move(transport, _split(tensor, connections), receive, progress)
 
     _on_one_server(transport, attempt, deadline, Route.USES_STORED)
 
@@ -154,14 +144,14 @@ def _split(tensor: HostTensor, connections: int) -> list[_Part]:
 def _move(
     transport: Transport,
     parts: list[_Part],
-    move: Callable[[_Part], T],
+    move: Callable[[_Part, Streams], T],
     progress: TransferProgress | None,
 ) -> list[T]:
     """Moves the parts side by side. One failure ends them all."""
-    if len(parts) == 1 and progress is None:
-        return [move(parts[0])]
-    try:
-        jobs = [transport.start(functools.partial(move, part)) for part in parts]
+    with Streams() as streams:
+        if len(parts) == 1 and progress is None:
+            return [move(parts[0], streams)]
+        jobs = [transport.start(functools.partial(move, part, streams)) for part in parts]
         running = set(jobs)
         while running:
             done, running = futures.wait(running, _PROGRESS_SECONDS, futures.FIRST_EXCEPTION)
@@ -170,9 +160,6 @@ def _move(
             if progress is not None:
                 progress(sum(part.moved for part in parts), sum(part.bytes.size for part in parts))
         return [job.result() for job in jobs]
-    finally:
-        for part in parts:
-            part.cancel()
 
 
 def _with_data(lead: bytes, data: NDArray[np.uint8]) -> bytes:

@@ -1,6 +1,5 @@
 """Calls to a server or its replicas: channels, credentials, deadlines, retries and errors."""
 
-import contextlib
 import enum
 import functools
 import math
@@ -114,14 +113,14 @@ class Target:
         return reply
 
     def read(self, method: str, request: Message, deadline: Deadline, connection: int = 0) -> Any:
-        """Starts a call with a stream of replies. Use it inside `cancelling`."""
+        """Starts a call with a stream of replies. Add it to `Streams`."""
         start = self._method("unary_stream", method, connection)
         return start(request.SerializeToString(), deadline.left(), self._headers())
 
     def write(
         self, method: str, requests: Iterator[bytes], deadline: Deadline, connection: int
     ) -> Any:
-        """Starts a call with a stream of requests. Use it inside `cancelling`."""
+        """Starts a call with a stream of requests. Add it to `Streams`."""
         start = self._method("stream_unary", method, connection).future
         return start(requests, deadline.left(), self._headers())
 
@@ -201,8 +200,7 @@ class Transport:
                 return attempt(target)
             except grpc.RpcError as failure:
                 error = self._error(failure, target, route)
-            # Callers that were refused together should not return together.
-            pause = (error.retry_after or math.inf) * random.uniform(1, 1.25)
+            pause = error.retry_after or math.inf
             if error.code in _LOSSES and not self._closed:
                 losses.append(error)
                 # The first to be explained says more than the refused connections that follow.
@@ -214,7 +212,7 @@ class Transport:
             time.sleep(pause)
 
     def start(self, work: Callable[[], T]) -> Future[T]:
-        """On a thread that is kept for later transfers."""
+        """On a thread that is kept for later work."""
         with self._lock:
             if self._closed:
                 raise _closed()
@@ -286,13 +284,29 @@ class Transport:
         return Error(code, message, _pushback_seconds(failure))
 
 
-@contextlib.contextmanager
-def cancelling(call: T) -> Iterator[T]:
-    """Ends a streaming call on the server when its caller leaves, by Ctrl-C or otherwise."""
-    try:
-        yield call
-    finally:
-        call.cancel()  # type: ignore[attr-defined]
+class Streams:
+    """Ends streaming calls on the server when the `with` block is left, by Ctrl-C or otherwise.
+
+    Other threads may add them, even afterwards.
+    """
+
+    def __init__(self) -> None:
+        self._calls: list[Any] = []
+        self._has_ended = False
+
+    def add(self, call: Any) -> Any:
+        self._calls.append(call)
+        if self._has_ended:
+            call.cancel()
+        return call
+
+    def __enter__(self) -> "Streams":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._has_ended = True
+        for call in self._calls:
+            call.cancel()
 
 
 def _closed() -> Error:

@@ -103,7 +103,7 @@ class Outputs:
                 draft = target.with_name(f".{target.name}.{os.getpid()}.part")
                 if draft in self._drafts.values():
                     raise ValueError("it is named twice")
-                draft.touch(exist_ok=False)
+                draft.touch(path.stat().st_mode & 0o777 if path.exists() else 0o666, exist_ok=False)
                 self._drafts[path] = draft
 
     @contextlib.contextmanager
