@@ -48,13 +48,13 @@ def poisson(gpu: headrace.Connection, side: int) -> tuple[Local, Remote, dict[st
 
 def rows(gpu: headrace.Connection) -> Iterator[Row]:
     for problem in (gather, im2col, poisson):
-        for side in (128, 512, 2048):
+        for side, runs in ((128, 31), (256, 31), (512, 9), (2048, 3), (4096, 3)):
             local, remote, arrays = problem(gpu, side)
             stored = {name: gpu.put(array) for name, array in arrays.items()}
-            theirs = wall_ms(local, runs=3)
+            theirs = wall_ms(local, runs)
             for how, call in (
                 ("inline", partial(remote, keep=False, **arrays)),
                 ("stored", partial(remote, keep=True, **stored)),
             ):
                 work = f"{problem.__name__} {side}², {how}, from Python"
-                yield Row(work, wall_ms(call, runs=3), "NumPy or SciPy, locally", theirs)
+                yield Row(work, wall_ms(call, runs), "NumPy or SciPy, locally", theirs)

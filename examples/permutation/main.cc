@@ -41,4 +41,5 @@ int main(int argc, char** argv) {
     return 1;
   }
   std::cout << *right << " of 250000 are right\n";
+  return *right == 250'000 ? 0 : 1;
 }

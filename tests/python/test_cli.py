@@ -6,6 +6,8 @@ import gzip
 import json
 import os
 import pty
+import re
+import shlex
 import signal
 import struct
 import termios
@@ -16,7 +18,7 @@ import PIL.Image
 import pytest
 import scipy.io
 import scipy.sparse
-from servers import python, wait_until
+from servers import ROOT, python, wait_until
 
 from headrace import cli
 
@@ -46,6 +48,28 @@ def report(outcome):
     status, output, errors = outcome
     assert (status, errors) == (0, "")
     return json.loads(output, parse_constant=pytest.fail)
+
+
+def test_the_manuals_commands_run(run, server):
+    pytest.importorskip("matplotlib")
+    np.save("images.npy", np.ones((1, 1, 32, 32)))
+    np.save("table.npy", [1.0, 2.0])
+    np.save("rows.npy", [1, 0])
+    np.save("b.npy", [5, 2])
+    Path("A.mtx.gz").write_bytes(gzip.compress(MATRIX.encode()))
+    page = (ROOT / "docs/cli.md").read_text()
+    lines = re.findall("^headrace (.*)", re.sub(r"(?<=--server )\S+", server.address, page), re.M)
+
+    assert {line: run("", *shlex.split(line))[::2] for line in lines} == dict.fromkeys(
+        lines, (0, "")
+    )
+    assert np.load("picked.npy").tolist() == [1, 0.5]
+
+
+def test_a_private_output_stays_private(run):
+    Path("x.npy").touch(0o600)
+    report(run("gather 7 -o x.npy --json"))
+    assert (np.load("x.npy"), Path("x.npy").stat().st_mode & 0o777) == (7, 0o600)
 
 
 def test_info_names_the_device(run, gpu):

@@ -1,6 +1,7 @@
 """Both clients, installed and used from outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,20 @@ from google.protobuf import descriptor_pb2
 from servers import BIN, ROOT
 
 import headrace.v1.service_pb2
+
+# Appended to the example, so that one compilation covers both.
+MANUALS_PROGRAM = """
+using namespace headrace;
+using namespace headrace::client;
+absl::Status FollowTheManual() {
+  const Array images = Array::Of(std::vector<float>(16, 1), {1, 1, 4, 4});
+  const Array weights = Array::Of(std::vector<float>(9, 1));
+%s
+  std::cout << x->size() << ' ' << (*results)[sums.step].outputs.at(0).ToVector<float>()->at(0);
+  return absl::OkStatus();
+}
+int main(int argc, char** argv) { return ExampleMain(argc, argv) || !FollowTheManual().ok(); }
+"""
 
 
 def run(*command, **settings):
@@ -54,11 +69,15 @@ def test_the_python_package_installs_with_its_types_and_its_command(server, tmp_
     assert (site / "headrace/v1/service_pb2.pyi").exists()
 
 
-def test_a_cpp_program_builds_against_the_installed_package(server, tmp_path):
+def test_the_cpp_example_and_manual_build_against_the_installed_package(server, tmp_path):
     prefix, build = tmp_path / "prefix", tmp_path / "build"
     source = shutil.copytree(ROOT / "examples/permutation", tmp_path / "example")
+    snippets = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL)
+    manual = MANUALS_PROGRAM % "".join(snippets).replace("127.0.0.1:50051", server.address)
+    main = source / "main.cc"
+    main.write_text(main.read_text().replace("int main(", "int ExampleMain(") + manual)
     run("cmake", "--install", BIN.parent, "--component", "client", "--prefix", prefix)
     run("cmake", "-G", "Ninja", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", build)
 
-    assert run(build / "example", server.address) == "250000 of 250000 are right\n"
+    assert run(build / "example", server.address) == "250000 of 250000 are right\n4096 9"
