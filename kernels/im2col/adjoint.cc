@@ -25,7 +25,7 @@ AdjointAxis::AdjointAxis(const WindowAxis& axis, PadMode mode)
       kernel_(axis.kernel),
       windows_(axis.windows),
       pad_low_(axis.pad_low),
-      end_(axis.size + std::max<int64_t>(axis.pad_high(), 0)),
+      end_(axis.padded_size() - axis.pad_low),
       period_(std::max<int64_t>(PadPeriod(mode, axis.size), 1)),
       common_(std::gcd(axis.stride, axis.dilation)),
       stride_(axis.stride / common_.value()),

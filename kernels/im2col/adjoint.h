@@ -1,7 +1,8 @@
 // The window map read backwards: which patch cells add up to an image cell, and in what order.
 //
-// Every col2im kernel goes through a cell's aliases, and for each through its windows in row-major
-// order. So all of them round alike, and as torch.nn.functional.fold does on a GPU.
+// Every col2im kernel adds up each position of the padded image by itself, through its windows in
+// row-major order, and then a cell's aliases in their order. So all of them round alike, and as
+// torch.nn.functional.fold does on a GPU.
 #pragma once
 
 #include <algorithm>
@@ -59,6 +60,9 @@ class AdjointAxis {
   // Bounds on Hits::count and on Aliases::size.
   int64_t MostHits() const;
   int64_t MostAliases() const;
+
+  // Positions run from -pad_low up to this.
+  int end() const { return end_; }
 
   // The cells in [lone_begin, lone_end) have no alias but themselves.
   int lone_begin() const { return lone_begin_; }
@@ -146,23 +150,25 @@ struct AdjointMap {
     for (int i = 0; i < count; ++i) visit(first + i * hit_step[axis]);
   }
 
-  // The sum for the image cell (z, y, x) of the channel whose first patch cell is `patches`.
-  template <typename T>
-  HR_PORTABLE SumOf<T> SumCell(const T* patches, int z, int y, int x) const {
-    SumOf<T> sum = 0;
+  // The sum for the image cell (z, y, x). `read` is given offsets in a channel's patch cells.
+  template <typename Read>
+  HR_PORTABLE auto SumCell(int z, int y, int x, Read read) const {
+    using Sum = decltype(read(int64_t{}));
+    Sum total = {};
     ForEachAlias(0, z, [&](int64_t first_z, int count_z) {
       ForEachAlias(1, y, [&](int64_t first_y, int count_y) {
         ForEachAlias(2, x, [&](int64_t first_x, int count_x) {
+          Sum sum = {};
           ForEachHit(0, first_z + first_y + first_x, count_z, [&](int64_t plane) {
             ForEachHit(1, plane, count_y, [&](int64_t line) {
-              ForEachHit(2, line, count_x,
-                         [&](int64_t at) { sum += Convert<SumOf<T>>(patches[at]); });
+              ForEachHit(2, line, count_x, [&](int64_t at) { sum += read(at); });
             });
           });
+          total += sum;
         });
       });
     });
-    return sum;
+    return total;
   }
 
   AdjointAxis axes[WindowMap::kAxes];

@@ -49,6 +49,9 @@ struct Im2colKernel {
 };
 
 struct Col2imKernel {
+  // The most scratch memory that a launch may take for the sums of padded images.
+  static constexpr int64_t kMostScratchBytes = 32 << 20;
+
   WindowMap map;
   DType dtype;  // float16, float32 or float64.
   ImageBatches batches;

@@ -75,15 +75,11 @@ absl::StatusOr<int64_t> CountChannels(const TensorType& patches, const WindowMap
                  " for this size and these windows");
 }
 
-int64_t PaddedSize(const WindowAxis& axis) {
-  return axis.pad_low + axis.size + std::max<int64_t>(axis.pad_high(), 0);
-}
-
 // How many positions of one channel col2im visits: its cells, and all padding that repeats them.
 double CountPositions(const WindowMap& map) {
   double positions = 1;
   for (const WindowAxis& axis : map.axes) {
-    positions *= map.pad_mode == PadMode::kConstant ? axis.size : PaddedSize(axis);
+    positions *= map.pad_mode == PadMode::kConstant ? axis.size : axis.padded_size();
   }
   return positions;
 }
@@ -94,7 +90,7 @@ absl::Status CheckAdjointLimits(const WindowMap& map) {
   }
   double terms = 1;
   for (const WindowAxis& axis : map.axes) {
-    const int64_t padded = PaddedSize(axis);
+    const int64_t padded = axis.padded_size();
     if (padded > AdjointAxis::kLongest) {
       return Invalid("size and padding make an axis of ", padded, " cells; expected at most ",
                      AdjointAxis::kLongest);
@@ -157,10 +153,15 @@ absl::StatusOr<std::unique_ptr<Plan>> PlanCol2im(const TensorType& patches, cons
   shape.insert(shape.begin(), patches.shape()[0]);
   ASSIGN_OR_RETURN(const TensorType images, TensorType::Make(dtype, shape));
   const double visited = CountPositions(map) * map.channels * patches.shape()[0];
+  const double scratch =
+      map.pad_mode == PadMode::kConstant
+          ? 0
+          : std::min<double>(visited * std::max(SizeOf(dtype), 4), Col2imKernel::kMostScratchBytes);
   return std::make_unique<WindowPlan<Col2imKernel>>(
       Col2imKernel{.map = map, .dtype = dtype},
       Plan::Summary{.outputs = {images},
                     .key = MakeKey("col2im", dtype) + map.Key(),
+                    .workspace_bytes = static_cast<int64_t>(scratch),
                     .work = patches.bytes() + visited * SizeOf(dtype)});
 }
 

@@ -1,6 +1,7 @@
 // Which image cell each patch cell holds: the geometry that every im2col kernel shares.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -53,6 +54,8 @@ struct WindowAxis {
 
   // How many positions past the image the last window reaches. Negative if it stops short.
   HR_PORTABLE int64_t pad_high() const { return Span(windows) - pad_low - size; }
+
+  int64_t padded_size() const { return pad_low + size + std::max<int64_t>(pad_high(), 0); }
 };
 
 // Stands for the constant that PadMode::kConstant pads with.

@@ -2,6 +2,7 @@
 
 #include "kernels/core/dispatch.h"
 #include "kernels/im2col/adjoint.h"
+#include "kernels/im2col/kernels.h"
 #include "tests/conformance/im2col_cases.h"
 #include "tests/support/back_ends.h"
 
@@ -82,6 +83,43 @@ TEST_P(Col2imTest, MatchesReferenceOnExtremeGeometries) {
   }
 }
 
+TEST_P(Col2imTest, MatchesReferenceWithMorePaddedImagesThanScratchMemory) {
+  const Im2colCase c = {.images = 2801,
+                        .channels = 151,
+                        .axes = {{2, 7, 1, 4, 4}},
+                        .layout = "rows",
+                        .pad_mode = "symmetric"};
+  ASSERT_GT(c.images * c.channels * 10 * sizeof(double), Col2imKernel::kMostScratchBytes);
+  ExpectReference(c, DType::kFloat64);
+}
+
+TEST_P(Col2imTest, RoundsRepeatedPaddingAsTheGeneralSumDoes) {
+  std::mt19937 random(10);
+  for (int i = 0; i < 60; ++i) {
+    Im2colCase c = RandomCase(random);
+    c.pad_mode = kPadModes[1 + i % 4];
+    c.channels_last = false;
+    const WindowMap map = Must(WindowMap::Make(OptionsOf(c), c.channels, SpatialShape(c)));
+    const AdjointMap adjoint(map);
+    const std::vector<float> patches = RandomReals<float>(c.images * map.patch_elements(), i);
+    std::vector<float> expected;
+    for (int64_t at = 0; at < c.images * map.image_elements(); ++at) {
+      const int64_t plane = at / map.cells();
+      const float* const first = &patches[plane / c.channels * map.patch_elements() +
+                                          map.PatchOffset(plane % c.channels, 0, 0)];
+      const auto along = [&](int a) { return at / map.CellStride(a) % map.axes[a].size; };
+      expected.push_back(adjoint.SumCell(along(0), along(1), along(2),
+                                         [&](int64_t offset) { return first[offset]; }));
+    }
+    const HostTensor input = HostTensor::Of(DType::kFloat32, patches, PatchShape(c));
+
+    const Answer answer =
+        Must(Run({Must(PlanCol2im(input.type, SpatialShape(c), OptionsOf(c))), {input}}));
+
+    EXPECT_TRUE(answer.outputs[0].As<float>() == expected) << Describe(c);
+  }
+}
+
 TEST_P(Col2imTest, AddsHalfPrecisionInSinglePrecision) {
   // In float16, 2048 + 1 is 2048.
   const HostTensor ones =
@@ -105,8 +143,9 @@ TEST_P(Col2imTest, CallsWithDifferentImageCountsShareOneLaunch) {
   const auto answers = RunBatch(device(), problems);
 
   EXPECT_EQ(device().counters().launches, launches + 1);
-  for (size_t i = 0; i < answers.size(); ++i)
+  for (size_t i = 0; i < answers.size(); ++i) {
     EXPECT_TRUE(Matches(foldings[i], Must(answers[i]))) << i;
+  }
 }
 
 TEST(Col2imPlan, NamesWhatIsWrong) {

@@ -44,27 +44,46 @@ class Folder {
 
  private:
   void FoldStretch(const T* plane, T* line, int z, int y, int first) const {
+    const AdjointAxis& along = adjoint_.axes[2];
     const int last = std::min<int64_t>(first + kStretchCells, x_.size);
-    const int begin = std::clamp(adjoint_.axes[2].lone_begin(), first, last);
-    // AddLine tries every tap, which pays only if there are no more of them than cells.
-    const int end =
-        x_.kernel > kStretchCells ? begin : std::clamp(adjoint_.axes[2].lone_end(), begin, last);
-    SumOf<T> sums[kStretchCells];
-    std::fill_n(sums, end - begin, 0);
+    // The positions that are summed together: a short line with its padding, or else the cells
+    // without aliases. AddLine tries every tap, which pays only if there are fewer than cells.
+    const bool padded = map_.pad_mode != PadMode::kConstant && x_.padded_size() <= kStretchCells;
+    const int lone_begin = std::clamp(along.lone_begin(), first, last);
+    const int lone_end =
+        x_.kernel > kStretchCells ? lone_begin : std::clamp(along.lone_end(), lone_begin, last);
+    const int begin = padded ? -x_.pad_low : lone_begin;
+    const int end = padded ? along.end() : lone_end;
+    const auto for_each_other = [&](auto visit) {
+      for (int x = first; x < lone_begin; ++x) visit(x);
+      for (int x = lone_end; x < last; ++x) visit(x);
+    };
+
+    SumOf<T> totals[kStretchCells];
+    std::fill_n(totals, last - first, 0);
     adjoint_.ForEachAlias(0, z, [&](int64_t first_z, int count_z) {
       if (begin == end) return;
       adjoint_.ForEachAlias(1, y, [&](int64_t first_y, int count_y) {
+        SumOf<T> sums[kStretchCells];
+        std::fill_n(sums, end - begin, 0);
         adjoint_.ForEachHit(0, first_z + first_y, count_z, [&](int64_t first_line) {
           adjoint_.ForEachHit(1, first_line, count_y,
                               [&](int64_t at) { AddLine(plane + at, begin, end, sums); });
         });
+        for (int x = lone_begin; x < lone_end; ++x) totals[x - first] += sums[x - begin];
+        if (!padded) return;
+        for_each_other([&](int x) {
+          const Aliases aliases = along.AliasesOf(x);
+          for (int i = 0; i < aliases.size(); ++i) totals[x - first] += sums[aliases[i] - begin];
+        });
       });
     });
-    for (int x = first; x < last; ++x) {
-      const bool summed = begin <= x && x < end;
-      line[map_.ImageOffset(0, x)] =
-          Convert<T>(summed ? sums[x - begin] : adjoint_.SumCell(plane, z, y, x));
+    if (!padded) {
+      const auto read = [&](int64_t at) { return Convert<SumOf<T>>(plane[at]); };
+      for_each_other([&](int x) { totals[x - first] = adjoint_.SumCell(z, y, x, read); });
     }
+    const int64_t step = map_.ImageOffset(0, 1);
+    for (int x = first; x < last; ++x) line[x * step] = Convert<T>(totals[x - first]);
   }
 
   // Adds what one line of windows and of taps gives to the cells in [begin, end). Falling taps

@@ -46,8 +46,9 @@ void CopyBlock(const T* from, T* to, std::array<Loop, 4> loops) {
       for (int64_t j = 0; j < b.count; ++j) {
         const T* source = from + i * a.from_step + j * b.from_step;
         T* target = to + i * a.to_step + j * b.to_step;
-        for (int64_t k = 0; k < c.count; ++k)
+        for (int64_t k = 0; k < c.count; ++k) {
           copy(source + k * c.from_step, target + k * c.to_step);
+        }
       }
     }
   };
@@ -99,8 +100,9 @@ class Unfolder {
       return count;
     };
     if (!columns) piece_channels_ = take(map.channels, 1);
-    if (columns && map.channels_last)
+    if (columns && map.channels_last) {
       piece_channels_ = take(std::min<int64_t>(map.channels, 16), 16);
+    }
     piece_width_ = take(x_.windows, 8);
     piece_height_ = take(y_.windows, 1);
     if (columns && !map.channels_last) piece_channels_ = take(map.channels, 1);
@@ -178,8 +180,9 @@ class Unfolder {
         const T* from = cell == kPadCell ? &pad_ : row + cell * cell_step_;
         T* to = patches + x * window_step_ + tap * tap_step_;
         for (int64_t i = 0; i < outer.count; ++i, from += outer.from_step, to += outer.to_step) {
-          for (int64_t j = 0; j < inner.count; ++j)
+          for (int64_t j = 0; j < inner.count; ++j) {
             to[j * inner.to_step] = from[j * inner.from_step];
+          }
         }
       }
     });

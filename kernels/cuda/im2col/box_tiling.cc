@@ -129,9 +129,10 @@ class BoxPlanner {
   // The instructions that loading the box takes, in either way.
   static int64_t LoadInstructions(const Outline& o, bool along_x) {
     constexpr int kAtOnce = BoxTiling::kLoadsAtOnce;
-    if (!along_x)
+    if (!along_x) {
       return CeilDiv(o.lines, kAtOnce) * o.columns * 80 +
              std::max<int64_t>(o.columns, BoxTiling::kThreads) * 50;
+    }
     return o.lines * o.columns / o.box[kStep + 2] * CeilDiv(o.box[kStep + 2], kAtOnce) * 130;
   }
 
@@ -255,8 +256,9 @@ class BoxPlanner {
         (o.box[kStep + 2] - 1) * x.stride + (o.box[kPhase + 2] - 1) * x.dilation + 1;
     const int64_t line_elements = std::min(span, x.size) * map_.CellStride(2);
     t.prefetch = line_elements <= o.columns * 5 / 4;
-    if (t.prefetch)
+    if (t.prefetch) {
       t.prefetches_per_line = Divisor(CeilDiv(line_elements * bytes_, kLineBytes) + 1);
+    }
   }
 
   void AddRuns(const Outline& o, const int (&pitch)[kDimensions], BoxTiling& t) const {

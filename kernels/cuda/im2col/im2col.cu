@@ -5,7 +5,6 @@
 // aligned cache lines, whatever the shape. Small tables stand in for index arithmetic, and the
 // blocks on a multiprocessor hide each other's loads.
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "kernels/core/dispatch.h"
@@ -20,9 +19,6 @@ namespace {
 constexpr int kThreads = BoxTiling::kThreads;
 constexpr int kBlocksPerMultiprocessor = 6;
 constexpr int64_t kMostBlocks = 1 << 16;
-
-// Below this a launch is over before tiles would pay for their tables.
-constexpr int64_t kLeastTiledElements = 1 << 15;
 
 // One block's work.
 template <typename T>
@@ -366,9 +362,8 @@ absl::Status Unfold(Stream& stream, const WindowMap& map, const Im2colKernel& ke
 
   std::optional<BoxTiling> tiling;
   if (elements * batches.count >= kLeastTiledElements) {
-    const auto about = static_cast<int64_t>(std::bit_floor<uint64_t>(images));
-    tiling = cache.Get(MakeKey(map.Key(), sizeof(T), about),
-                       [&] { return ChooseBoxTiling(map, sizeof(T), about); });
+    tiling = cache.Get(map, sizeof(T), images,
+                       [&](int64_t about) { return ChooseBoxTiling(map, sizeof(T), about); });
   }
   if (tiling.has_value() && CountTiles(*tiling, images) <= INT32_MAX) {
     const dim3 blocks(CeilDiv(CountTiles(*tiling, images), batches.parts), batches.count);

@@ -26,7 +26,7 @@ __device__ int PlaceInChunk(const void* address) {
 }
 
 // One block's work.
-template <typename T, int kPlanes, int kTaps>
+template <typename T, typename To, int kPlanes, int kTaps>
 class TileFolder {
  public:
   __device__ TileFolder(const MarchTiling& tiling, const ImageBatch& batch, int index, char* shared)
@@ -50,7 +50,7 @@ class TileFolder {
     from_ = static_cast<const T*>(batch.from) + image * t_.in_patches.image + from;
     from_end_ =
         static_cast<const char*>(batch.from) + batch.images * t_.in_patches.image * sizeof(T);
-    to_ = static_cast<T*>(batch.to) + image * t_.in_images.image + to;
+    to_ = static_cast<To*>(batch.to) + image * t_.in_images.image + to;
     chain_end_ = march_.chains.Divide(windows - 1 - chain_) + 1;
     own_begin_ = segment * march_.segment;
     begin_ = max(own_begin_ - march_.warm_up, 0);
@@ -184,10 +184,11 @@ class TileFolder {
           if (tap >= finished) {
             carry(tap - march_.cycle) = sums[j];
           } else if (static_cast<unsigned>(cell - march_.begin) < cells) {
-            T* const to = to_ + cell * march_.cell_stride + column.target;
+            To* const to = to_ + cell * march_.cell_stride + column.target;
             __builtin_assume(__isGlobal(to));
-            for (int p = 0; p < kPlanes; ++p)
-              to[p * plane_stride] = static_cast<T>(sums[j].elements[p]);
+            for (int p = 0; p < kPlanes; ++p) {
+              to[p * plane_stride] = static_cast<To>(sums[j].elements[p]);
+            }
           }
         }
       }
@@ -199,7 +200,7 @@ class TileFolder {
   char* const shared_;
   const T* from_;  // At the tile's first channel and first windows across, and window 0 along.
   const char* from_end_;  // Of all the patches.
-  T* to_;
+  To* to_;
   int cell_[2];
   int window_[2];
 
@@ -211,7 +212,7 @@ class TileFolder {
   int chain_end_;
 };
 
-template <typename T, int kPlanes, int kTaps>
+template <typename T, typename To, int kPlanes, int kTaps>
 __global__ void __launch_bounds__(kThreads, 4)
     FoldTiles(const __grid_constant__ MarchTiling tiling,
               const __grid_constant__ ImageBatches batches) {
@@ -219,20 +220,26 @@ __global__ void __launch_bounds__(kThreads, 4)
   const ImageBatch& batch = batches.rows[blockIdx.y];
   const auto [begin, end] = batches.Share(tiling.CountTiles(batch.images));
   if (begin + blockIdx.x >= end) return;
-  TileFolder<T, kPlanes, kTaps>(tiling, batch, begin + blockIdx.x, reinterpret_cast<char*>(shared))
+  TileFolder<T, To, kPlanes, kTaps>(tiling, batch, begin + blockIdx.x,
+                                    reinterpret_cast<char*>(shared))
       .Run();
+}
+
+template <typename T, typename To>
+auto KernelFor(const MarchTiling& tiling) {
+  if (tiling.taps_at_once == 3) return +FoldTiles<T, To, 1, 3>;
+  if (tiling.taps_at_once == 4) return +FoldTiles<T, To, 1, 4>;
+  return +std::array{FoldTiles<T, To, 1, 1>, FoldTiles<T, To, 2, 1>, FoldTiles<T, To, 3, 1>,
+                     FoldTiles<T, To, 4, 1>}[tiling.planes - 1];
 }
 
 }  // namespace
 
-absl::Status FoldByMarching(Stream& stream, const Col2imKernel& kernel, const MarchTiling& tiling) {
-  const auto fold = WithFloatType(kernel.dtype, [&]<typename T>(T) {
-    if (tiling.taps_at_once > 1)
-      return tiling.taps_at_once == 3 ? +FoldTiles<T, 1, 3> : +FoldTiles<T, 1, 4>;
-    return +std::array{FoldTiles<T, 1, 1>, FoldTiles<T, 2, 1>, FoldTiles<T, 3, 1>,
-                       FoldTiles<T, 4, 1>}[tiling.planes - 1];
+absl::Status FoldByMarching(Stream& stream, const Folding& folding, const MarchTiling& tiling) {
+  const auto fold = WithFloatType(folding.from, [&]<typename T>(T) {
+    return folding.to == folding.from ? KernelFor<T, T>(tiling) : KernelFor<T, SumOf<T>>(tiling);
   });
-  const ImageBatches& batches = kernel.batches;
+  const ImageBatches& batches = folding.batches;
   const dim3 blocks(CeilDiv(tiling.CountTiles(batches.most_images()), batches.parts),
                     batches.count);
   const cudaStream_t handle = Handle(stream);

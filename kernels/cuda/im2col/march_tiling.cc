@@ -136,8 +136,9 @@ class MarchPlanner {
   int64_t ChunksPerRun(const Outline& o) const {
     int64_t starts = 0;  // Has the low bits that a run's start can have.
     for (int d = 0; d < kDimensions; ++d) {
-      if (o.stage[d] < patches_.extents[d] || patches_.strides[d] >= o.run_length)
+      if (o.stage[d] < patches_.extents[d] || patches_.strides[d] >= o.run_length) {
         starts |= patches_.strides[d];
+      }
     }
     return CeilDiv(o.run_length * bytes_ + kChunkBytes - std::gcd(starts * bytes_, kChunkBytes),
                    kChunkBytes);
@@ -182,8 +183,9 @@ class MarchPlanner {
         2 * o.stage_bytes + o.carry_bytes + o.columns * sizeof(Column) + o.runs * sizeof(Transfer);
     const int64_t image_reach = tile[kChannel] * map_.ImageOffset(1, 0) +
                                 o.cells[0] * map_.CellStride(1) + o.cells[1] * map_.CellStride(2);
-    if (o.shared_bytes > kSharedBytes || std::max(reach, image_reach) > INT32_MAX)
+    if (o.shared_bytes > kSharedBytes || std::max(reach, image_reach) > INT32_MAX) {
       return std::nullopt;
+    }
     return o;
   }
 

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
+#include "kernels/backend/plan.h"
 #include "kernels/core/divisor.h"
 #include "kernels/im2col/window_map.h"
 
@@ -19,6 +20,9 @@ namespace headrace::cuda {
 enum Dimension : uint8_t { kImage, kChannel, kWindow, kTap = kWindow + 3, kDimensions = kTap + 3 };
 
 using Extents = std::array<int64_t, kDimensions>;
+
+// Below this many patch cells, a launch is over before tiles would pay for their tables.
+inline constexpr int64_t kLeastTiledElements = 1 << 15;
 
 struct PatchArray {
   PatchArray(const WindowMap& map, int64_t images);
@@ -85,12 +89,19 @@ std::optional<Extents> SearchTile(const Extents& whole, TileCost cost);
 template <typename Tiling>
 class TilingCache {
  public:
-  std::optional<Tiling> Get(const std::string& key,
-                            absl::FunctionRef<std::optional<Tiling>()> search) {
+  // Numbers of images within a factor of two share a tiling. `search` is given one of them.
+  std::optional<Tiling> Get(const WindowMap& map, int element_bytes, int64_t images,
+                            absl::FunctionRef<std::optional<Tiling>(int64_t)> search) {
+    const auto about = static_cast<int64_t>(std::bit_floor<uint64_t>(images));
+    const std::string key = MakeKey(map.Key(), element_bytes, about);
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (const auto found = tilings_.find(key); found != tilings_.end()) return found->second;
+    }
+    const std::optional<Tiling> tiling = search(about);  // Other streams need not wait for it.
     const absl::MutexLock lock(&mutex_);
-    if (const auto found = tilings_.find(key); found != tilings_.end()) return found->second;
     if (tilings_.size() == kCapacity) tilings_.erase(tilings_.begin());
-    return tilings_[key] = search();
+    return tilings_[key] = tiling;
   }
 
  private:
