@@ -4,22 +4,14 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
-#include <algorithm>
 #include <array>
-#include <atomic>
-#include <future>
-#include <thread>
-#include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/synchronization/mutex.h"
 #include "kernels/core/status.h"
+#include "kernels/cuda/compile_timer.h"
 
 namespace headrace::cuda {
 namespace {
-
-// What a cancelled compilation is given before it is left behind.
-constexpr absl::Duration kTimeToStop = absl::Seconds(2);
 
 // NVRTC is 109 MB, so it is opened when first needed and not linked.
 absl::StatusOr<void*> OpenLibrary() {
@@ -70,73 +62,14 @@ absl::StatusOr<std::string> Compile(const std::string& source, int architecture,
   return cubin;
 }
 
-// NVRTC looks at its flag only between passes, and a pass may never end. So each compilation has a
-// thread of its own, which is left behind at the time limit.
-struct Compilation {
-  std::string source;
-  std::atomic<bool> cancelled = false;
-  std::promise<absl::StatusOr<std::string>> cubin;
-};
-
-// Those that were left behind and are still running. Thread-safe.
-class Stragglers {
- public:
-  void Add(const std::shared_ptr<Compilation>& compilation) {
-    const absl::MutexLock lock(&mutex_);
-    running_.push_back(compilation);
-  }
-
-  // Neither a retry nor a stream of other slow sources may take ever more threads.
-  absl::Status Admit(const std::string& source) {
-    const absl::MutexLock lock(&mutex_);
-    std::erase_if(running_, [](const auto& straggler) { return straggler.expired(); });
-    const bool is_retry = std::ranges::any_of(running_, [&](const auto& straggler) {
-      const auto held = straggler.lock();
-      return held != nullptr && held->source == source;
-    });
-    if (is_retry) return TooSlow();
-    if (running_.size() < kMaxStragglers) return absl::OkStatus();
-    return Shortage(
-        absl::StrCat(running_.size(), " compilations past the time limit have yet to stop"));
-  }
-
-  static absl::Status TooSlow() {
-    return OverLimit(
-        "compiling the expression passed the time limit, so split it into several calls");
-  }
-
- private:
-  static constexpr size_t kMaxStragglers = 8;
-
-  absl::Mutex mutex_;
-  std::vector<std::weak_ptr<Compilation>> running_ ABSL_GUARDED_BY(mutex_);
-};
-
 }  // namespace
 
 absl::StatusOr<std::string> CompileToCubin(const std::string& source, int architecture,
                                            absl::Duration time_limit) {
-  static Stragglers stragglers;
-  RETURN_IF_ERROR(stragglers.Admit(source));
-  const auto compilation = std::make_shared<Compilation>();
-  compilation->source = source;
-  auto cubin = compilation->cubin.get_future();
-  std::thread thread([compilation, architecture] {
-    compilation->cubin.set_value(
-        Compile(compilation->source, architecture, compilation->cancelled));
+  static CompileTimer timer({});
+  return timer.Run(source, time_limit, [=](std::atomic<bool>& cancelled) {
+    return Compile(source, architecture, cancelled);
   });
-  const auto ends_within = [&](absl::Duration time) {
-    return cubin.wait_for(absl::ToChronoNanoseconds(time)) == std::future_status::ready;
-  };
-  compilation->cancelled = !ends_within(time_limit);
-  if (ends_within(kTimeToStop)) {
-    thread.join();
-  } else {
-    thread.detach();
-    stragglers.Add(compilation);
-  }
-  if (compilation->cancelled) return Stragglers::TooSlow();
-  return cubin.get();
 }
 
 void WarmUpCompiler(int architecture) {
