@@ -121,6 +121,9 @@ void AllRows(Stream& stream) {
   report("sum of all", "sum(t)", {{"t", t}}, bytes);
   report("sums of rows", "sum(t, axis=1)", {{"t", t}}, bytes);
   report("sums of columns", "sum(t, axis=0)", {{"t", t}}, bytes);
+  report("argmax of rows", "argmax(t, axis=1)", {{"t", t}}, bytes);
+  report("sum of all, float16", "sum(h)",
+         {{"h", Evaluate(stream, "float16(t)", {{"t", t}}).result}}, bytes / 2);
   report("differences", "t[:, 1:] - t[:, :-1]", {{"t", t}}, bytes);
 }
 

@@ -56,12 +56,14 @@ struct Job {
   Int64 last = 0;
   FailureRecord* failure = nullptr;
   Int64 positions = 0;
+  Int64 row = 1;  // How many positions lie along the last axis, or steps if it is reduced.
 
   Int64 length = 1;
   Int64 segments = -1;  // Negative without offsets.
   const void* offsets = nullptr;
   void* partials = nullptr;  // The chunks' accumulators, by level, chunk and position.
   Uint64 fill = 0;           // The bits of the result for no steps.
+  bool reduces_rows = false;
   int offsets_check = 0;
   int level = 0;  // The one that this launch makes, or 0 for the results.
   int levels = 0;
@@ -70,6 +72,8 @@ struct Job {
   int upper_shift = 0;  // and any other has 2^this chunks of the level below.
 
   const Uint64* words() const { return reinterpret_cast<const Uint64*>(this + 1); }
+
+  Int64 UsualLength() const { return segments > 0 ? length / segments : length; }
 
   // A chunk of `at` has 2^this steps.
   int Shift(int at) const { return at == 0 ? 0 : first_shift + (at - 1) * upper_shift; }

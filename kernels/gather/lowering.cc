@@ -66,15 +66,17 @@ class Lowerer {
     }
     Coordinates at(shape.size());
     int position = code_.Emit({Kind::kPosition, code_.index_dtype()});
+    int step = code_.Emit({Kind::kStep, code_.index_dtype()});
     if (traversal_.whole_rows) {
       at.back() = Fixed(lane, width);
     } else if (width > 1) {
-      position =
-          code_.Apply(Operation::kMultiply, {position, code_.Constant(width, code_.index_dtype())});
+      int& along = (reduced_axes >> (shape.size() - 1) & 1) != 0 ? step : position;
+      along =
+          code_.Apply(Operation::kMultiply, {along, code_.Constant(width, code_.index_dtype())});
       at.back() = {.lane = lane, .group = width};
     }
     code_.Unravel(position, node, shape, kept, at);
-    code_.Unravel(code_.Emit({Kind::kStep, code_.index_dtype()}), node, shape, reduced, at);
+    code_.Unravel(step, node, shape, reduced, at);
     return at;
   }
 

@@ -8,8 +8,8 @@ namespace headrace::gather {
 // How a stage walks its shape.
 struct Traversal {
   DType index_dtype;
-  int width = 1;            // Divides the last axis, which is not reduced. A power of two,
-  bool whole_rows = false;  // or else all of that axis.
+  int width = 1;            // Divides the last axis. A power of two,
+  bool whole_rows = false;  // or else all of that axis, which is then not reduced.
 };
 
 // The stage's code and words, with broadcasting and the index mode spelt out. No load that comes of

@@ -1,5 +1,8 @@
 #include "kernels/gather/plan.h"
 
+#include <algorithm>
+#include <array>
+
 #include "absl/container/flat_hash_map.h"
 #include "kernels/gather/task.h"
 
@@ -38,7 +41,10 @@ class RecipeCache {
 
   template <typename... Parts>
   void Append(const Parts&... parts) {
-    (key_.append(reinterpret_cast<const char*>(&parts), sizeof(parts)), ...);
+    std::array<char, (sizeof(Parts) + ...)> bytes;
+    char* next = bytes.data();
+    ((next = std::copy_n(reinterpret_cast<const char*>(&parts), sizeof(parts), next)), ...);
+    key_.append(bytes.data(), bytes.size());
   }
 
   void AppendText(absl::string_view text) {
@@ -47,8 +53,7 @@ class RecipeCache {
   }
 
   void AppendNumber(const Number& number) {
-    Append(number.index());
-    std::visit([&](auto value) { Append(value); }, number);
+    std::visit([&](auto value) { Append(number.index(), value); }, number);
   }
 
   void Describe(const Request& request) {
@@ -59,14 +64,15 @@ class RecipeCache {
     for (const Argument& argument : request.arguments) {
       AppendText(argument.name);
       const auto* type = std::get_if<TensorType>(&argument.value);
-      Append(type == nullptr ? DType{} : type->dtype());
       if (type == nullptr) {
+        Append(DType{});
         AppendNumber(std::get<Number>(argument.value));
         continue;
       }
-      Append(type->rank(), argument.integer.has_value());
+      const Shape& shape = type->shape();
+      Append(type->dtype(), static_cast<uint8_t>(shape.size()), argument.integer.has_value());
       if (argument.integer.has_value()) Append(*argument.integer);
-      for (const int64_t size : type->shape()) Append(size);
+      key_.append(reinterpret_cast<const char*>(shape.data()), std::span(shape).size_bytes());
     }
   }
 

@@ -77,7 +77,8 @@ struct Lookup {
 struct Stage {
   // The code, which is the same for all programs with one key.
   DType index_dtype;
-  int width = 1;  // How many neighbouring elements a position stands for.
+  int width = 1;  // How many neighbours on the last axis are computed together, each in a lane.
+  bool folds_lanes = false;  // They share a step and an accumulator, and not a position.
   std::vector<Instruction> code;
   std::vector<int> results;  // `width` for each output, whose address is the word of its number.
   std::optional<Reducer> reducer;
@@ -94,6 +95,7 @@ struct Stage {
   double step_work = 0;  // As in Plan::Summary, for one step at one position.
 
   int outputs() const { return static_cast<int>(results.size()) / width; }
+  int kept_lanes() const { return folds_lanes ? 1 : width; }
   DType ResultDType(int output) const { return code[results[output * width]].dtype; }
   int64_t row_bytes() const { return std::ssize(words) * 8 + int64_t{sizeof(Job)}; }
 };

@@ -21,8 +21,9 @@ void AppendList(std::string& key, const std::vector<T>& list) {
 std::string CodeKey(const Program& program) {
   std::string key = "gather";
   for (const Stage& stage : program) {
-    key += MakeKey("", stage.index_dtype, stage.width, stage.reducer.value_or(Reducer::kSum),
-                   stage.reduced_dtype, stage.offsets_dtype.value_or(DType{}), stage.words.size(),
+    key += MakeKey("", stage.index_dtype, stage.width, stage.folds_lanes,
+                   stage.reducer.value_or(Reducer::kSum), stage.reduced_dtype,
+                   stage.offsets_dtype.value_or(DType{}), stage.words.size(),
                    stage.lookup.value_or(Lookup()).key);
     AppendList(key, stage.code);
     AppendList(key, stage.results);
@@ -63,7 +64,8 @@ double Work(const Stage& stage, int level) {
   if (level > job.levels) return 0;
   const bool takes_steps = level == 1 || (level == 0 && (job.levels == 0 || job.segments >= 0));
   const double steps = takes_steps ? static_cast<double>(job.positions * job.length) : 0;
-  const int64_t accumulators = stage.reducer.has_value() ? job.Units(level) * stage.width : 0;
+  const int64_t accumulators =
+      stage.reducer.has_value() ? job.Units(level) * stage.kept_lanes() : 0;
   return steps * stage.step_work + static_cast<double>(accumulators) * kMaxAccumulatorBytes;
 }
 

@@ -20,17 +20,22 @@ DType ResultDType(Reducer reducer, DType dtype) {
   return reducer == Reducer::kMean ? DType::kFloat64 : WidestInteger(dtype);
 }
 
-// A node for the reduction, without its shape. Accumulators take only the four widest dtypes.
+// Accumulators take only these few dtypes.
+DType FedDType(Reducer reducer, DType dtype) {
+  if (IsFloat(dtype)) return dtype == DType::kFloat16 ? DType::kFloat32 : dtype;
+  if (!Adds(reducer) && (SizeOf(dtype) < 4 || dtype == DType::kInt32)) return DType::kInt32;
+  return reducer == Reducer::kMean ? DType::kFloat64 : WidestInteger(dtype);
+}
+
+// A node for the reduction, without its shape.
 absl::StatusOr<Node> Start(Graph& graph, Reducer reducer, int values) {
   const DType dtype = graph[values].dtype;
   if (dtype == DType::kBfloat16) {
     return Invalid("reductions are not defined for bfloat16; cast it first");
   }
-  DType fed = reducer == Reducer::kMean ? DType::kFloat64 : WidestInteger(dtype);
-  if (IsFloat(dtype)) fed = dtype == DType::kFloat16 ? DType::kFloat32 : dtype;
   return Node{.kind = Node::Kind::kReduction,
               .dtype = ResultDType(reducer, dtype),
-              .operands = {graph.Cast(values, fed)},
+              .operands = {graph.Cast(values, FedDType(reducer, dtype))},
               .reducer = reducer};
 }
 

@@ -39,8 +39,8 @@ DType IndexDType(const Graph& graph) {
 
 bool HasUnrolledReduction(const Graph& graph) {
   for (int node = 0; node < graph.size(); ++node) {
-    if (std::ranges::count(graph[node].axes, AxisMap::Kind::kFixed, &AxisMap::kind) > 0)
-      return true;
+    const std::vector<AxisMap>& axes = graph[node].axes;
+    if (std::ranges::count(axes, AxisMap::Kind::kFixed, &AxisMap::kind) > 0) return true;
   }
   return false;
 }
@@ -53,34 +53,54 @@ class StageBuilder {
         part_(part),
         root_(graph[part.nodes[0]]),
         reduces_(part.makes_home && root_.kind == Node::Kind::kReduction),
-        domain_(reduces_ ? graph[root_.operands[0]] : root_) {}
+        domain_(reduces_ ? graph[root_.operands[0]] : root_),
+        reduces_rows_(reduces_ && domain_.rank() > 0 && root_.Reduces(domain_.rank() - 1)) {}
 
   Stage Build(DType index_dtype) {
-    const Traversal traversal = ChooseTraversal(index_dtype);
-    std::optional<Stage> lookup = AsLookup(index_dtype);
-    Stage stage =
-        lookup.has_value() ? *std::move(lookup) : Lower(graph_, partition_, part_, traversal);
+    Stage stage = Lower(graph_, partition_, part_, {index_dtype});
+    stage.lookup = FindLookup(stage);
+    const Traversal traversal =
+        stage.lookup.has_value() ? Traversal{index_dtype} : ChooseTraversal(stage);
+    if (traversal.width > 1) stage = Lower(graph_, partition_, part_, traversal);
+
     stage.job.positions = domain_.elements() / stage.width;
+    const int row_axis = domain_.rank() - 1 - int{traversal.whole_rows && !reduces_};
+    if (row_axis >= 0) {
+      stage.job.row = domain_.shape[row_axis] / (row_axis + 1 < domain_.rank() ? 1 : stage.width);
+    }
     if (reduces_) ShareOutReduction(stage);
     stage.step_work = StepWork(stage);
     return stage;
   }
 
  private:
-  Traversal ChooseTraversal(DType index_dtype) const {
-    const int last = domain_.rank() - 1;
-    if (last < 0 || (reduces_ && root_.Reduces(last))) return {index_dtype};
-    const int64_t row = domain_.shape[last];
+  // `single` is the stage with one lane.
+  Traversal ChooseTraversal(const Stage& single) const {
+    const DType index_dtype = single.index_dtype;
+    if (domain_.rank() == 0 || (reduces_rows_ && root_.operands.size() > 1)) return {index_dtype};
+    const int64_t row = domain_.shape.back();
     // One thread for a whole short row shares what the row's elements have in common.
-    if (row > 1 && row <= kMaxUnrolled &&
+    if (row > 1 && row <= kMaxUnrolled && !reduces_rows_ &&
         domain_.elements() >= graph_.thresholds().unrolled_elements &&
         (reduces_ || HasUnrolledReduction(graph_))) {
       return {index_dtype, static_cast<int>(row), true};
     }
     if (domain_.elements() < graph_.thresholds().vector_elements) return {index_dtype};
-    int width = std::min(kVectorBytes / SizeOf(root_.dtype), kMaxWidth);
+    const Node& streamed = reduces_ ? LargestArray(single) : root_;
+    int width = std::min(kVectorBytes / SizeOf(streamed.dtype), kMaxWidth);
     while (row % width != 0) width /= 2;
     return {index_dtype, width};
+  }
+
+  // Of those that the stage loads from; or else what it walks.
+  const Node& LargestArray(const Stage& stage) const {
+    const Node* largest = nullptr;
+    for (const Instruction& instruction : stage.code) {
+      if (instruction.kind != Kind::kLoad) continue;
+      const Node& array = ArrayOf(stage, instruction);
+      if (largest == nullptr || array.bytes() > largest->bytes()) largest = &array;
+    }
+    return largest == nullptr ? domain_ : *largest;
   }
 
   // The array that an instruction loads from.
@@ -103,12 +123,11 @@ class StageBuilder {
     return depends;
   }
 
-  std::optional<Stage> AsLookup(DType index_dtype) const {
+  std::optional<Lookup> FindLookup(const Stage& stage) const {
     if (reduces_ || part_.destinations.size() != 1 ||
         domain_.elements() < graph_.thresholds().binned_elements) {
       return std::nullopt;
     }
-    Stage stage = Lower(graph_, partition_, part_, {index_dtype});
     const std::vector<bool> indirect = DependsOnData(stage);
     Lookup lookup;
     std::set<int> sources;  // By the words of their addresses.
@@ -134,8 +153,7 @@ class StageBuilder {
         lookup.extent > std::min<int64_t>(INT32_MAX, domain_.elements() * kSparsestLookup)) {
       return std::nullopt;
     }
-    stage.lookup = lookup;
-    return stage;
+    return lookup;
   }
 
   // The order of additions follows from these numbers, and they from the item's own shapes.
@@ -150,7 +168,9 @@ class StageBuilder {
       (root_.Reduces(axis) ? job.length : job.positions) *= domain_.shape[axis];
       neighbours = root_.Reduces(axis) ? 1 : neighbours * domain_.shape[axis];
     }
-    job.positions /= stage.width;
+    job.reduces_rows = reduces_rows_;
+    stage.folds_lanes = reduces_rows_ && stage.width > 1;
+    (reduces_rows_ ? job.length : job.positions) /= stage.width;
     if (root_.operands.size() > 1) {
       stage.offsets = partition_.homes[root_.operands[1]];
       stage.offsets_dtype = graph_[root_.operands[1]].dtype;
@@ -158,16 +178,16 @@ class StageBuilder {
       job.offsets_check = partition_.CheckNumber(part_.nodes[0]);
     }
     // A warp's 32 threads read neighbouring elements, and each takes enough steps to be worth it.
-    const int64_t usual_length = job.length / std::max<int64_t>(job.segments, 1);
     const int side_shift = Log2(neighbours / stage.width);
-    job.team_shift = side_shift >= 4 ? 0 : std::min(5 - side_shift, Log2(usual_length / 6));
+    job.team_shift = side_shift >= 4 ? 0 : std::min(5 - side_shift, Log2(job.UsualLength() / 6));
     // Chunks are short enough to fill a GPU, and long enough that there are few to keep.
     job.first_shift = job.team_shift + std::clamp(Log2(job.positions * job.length) - 20, 6, 12);
-    job.upper_shift = job.team_shift + 6;
+    // Each level is a launch. Among segments most of those find nothing to do, so there are fewer.
+    job.upper_shift = job.team_shift + (job.segments < 0 ? 4 : 6);
     while (job.length > int64_t{1} << job.Shift(job.levels + 1)) ++job.levels;
     if (job.levels == 0) return;
-    stage.partials =
-        partition_.Reserve(job.Partial(job.levels + 1, 0) * stage.width * kMaxAccumulatorBytes);
+    stage.partials = partition_.Reserve(job.Partial(job.levels + 1, 0) * stage.kept_lanes() *
+                                        kMaxAccumulatorBytes);
   }
 
   double StepWork(const Stage& stage) const {
@@ -192,6 +212,7 @@ class StageBuilder {
   const Node& root_;
   const bool reduces_;
   const Node& domain_;  // Has the shape that the stage walks.
+  const bool reduces_rows_;
 };
 
 }  // namespace

@@ -92,7 +92,7 @@ TEST_P(GatherTest, ReachesPositionsPastTwoToThe31) {
 }
 
 TEST_P(GatherTest, VectorsAndUnrolledRowsChangeNoBit) {
-  for (const int64_t width : {3, 8}) {
+  for (const int64_t width : {3, 8, 264}) {
     const Tensors tensors = {{"t", Ints(RandomInts(50 * width, -99, 99, 1), {50, width})},
                              {"h", RandomBits(DType::kFloat16, {50, width}, 2)},
                              {"i", Ints(RandomInts(600, -50, 50, 3))},
@@ -100,7 +100,8 @@ TEST_P(GatherTest, VectorsAndUnrolledRowsChangeNoBit) {
     for (const char* text :
          {"h[i], int8(t)[i], t[i] * i[:, None] + t[0], t[1:, ::-1] - t[:-1], t[:, 1:] > t[:, :-1]",
           "d = t[i] - t[i // 2]; segment_sum(d * sum(d * d, axis=-1)[:, None], o)",
-          "max(t, axis=1, keepdims=True) - t, mean(t, axis=-1), argmin(t[i], axis=0)"}) {
+          "max(t, axis=1, keepdims=True) - t, mean(t, axis=-1), argmin(t[i], axis=0)",
+          "argmax(h, axis=1), argmin(t), mean(int8(t)), sum(t[i], axis=1), min(t[:, 1:-1], 1)"}) {
       ExpectSameWhenSpecialised({text}, tensors);
     }
   }

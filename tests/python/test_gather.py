@@ -195,6 +195,22 @@ def test_segments_of_no_elements_cost_nothing_and_are_checked(gpu):
     assert_fails(gpu, text, arguments, INVALID, "offsets has 9 at position 1")
 
 
+@pytest.mark.parametrize("shape", [(3, 70, 40), (130, 5, 2100), (2, 4100, 2056)])
+def test_long_rows_in_every_direction(gpu, shape):
+    """The last is large enough for vectors."""
+    random = np.random.default_rng(1)
+    arguments = {
+        "x": random.integers(-99, 99, shape, np.int16),
+        "i": random.integers(-shape[1], shape[1], shape[1]),
+        "o": np.array([0, 0, 3, shape[1] - 2, shape[1]]),
+    }
+    for text in (
+        "sum(x, 0), max(x, 1), argmin(x, 2), argmax(x, 1), mean(x, (0, 2)), argmax(x), sum(x)",
+        "x[:, i] * i[:, None] - x[0, 0], x[:, 1:, ::-2], segment_mean(x[1, i], o)",
+    ):
+        assert_as_numpy(gpu, text, arguments)
+
+
 def test_forces_over_a_neighbour_list(gpu):
     random = np.random.default_rng(1)
     for atoms in (50, 5000):  # Either side of the size from which short sums are written out.

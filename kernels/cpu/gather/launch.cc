@@ -35,11 +35,11 @@ void Store(const Stage& stage, const Job& job, const Interpreter& interpreter, i
 }
 
 void MapUnits(const Stage& stage, const Job& job, int64_t first, int64_t last) {
-  Interpreter interpreter(stage, job, last - first);
-  for (; first < last; first += Interpreter::kBlock) {
-    const auto count = static_cast<int>(std::min<int64_t>(Interpreter::kBlock, last - first));
-    interpreter.EvaluatePositions(first, count);
+  Interpreter interpreter(stage, job, Interpreter::Walk::kPositions, last - first);
+  while (first < last) {
+    const int count = interpreter.Evaluate(first, 0, last - first);
     Store(stage, job, interpreter, first, count);
+    first += count;
   }
 }
 
@@ -50,7 +50,8 @@ absl::Status Launch(Stream& stream, const gather::GatherKernel& kernel) {
     for (int item = 0; item < kernel.items; ++item) {
       const Job& job = *reinterpret_cast<const Job*>(kernel.rows + item * stage.row_bytes());
       const Int64 steps = std::max<Int64>(job.length * job.positions / job.Units(job.level), 1);
-      const double grain = kGrainWork / (stage.step_work * static_cast<double>(steps));
+      const double grain = std::max<double>(
+          kGrainWork / (stage.step_work * static_cast<double>(steps)), UnitsTogether(stage, job));
       ParallelFor(job.last - job.first, static_cast<int64_t>(grain),
                   [&](int64_t begin, int64_t end) {
                     do_units(stage, job, job.first + begin, job.first + end);

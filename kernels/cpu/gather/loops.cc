@@ -49,6 +49,15 @@ void Load(void* result, const void* const* operands, int count) {
   for (int i = 0; i < count; ++i) to[i] = array[offsets[i]];
 }
 
+template <typename T>
+void Spread(void* result, const void* const* /*operands*/, int count) {
+  if (count <= 2) return;
+  T* const to = static_cast<T*>(result);
+  T next = to[0];
+  const auto rise = static_cast<T>(to[1] - next);
+  for (int i = 0; i < count; ++i, next += rise) to[i] = next;
+}
+
 }  // namespace
 
 Loop OperationLoop(gather::Operation operation, DType dtype) {
@@ -71,6 +80,10 @@ Loop LoadLoop(DType dtype, DType index_dtype) {
   return WithWordType(SizeOf(dtype), [&]<typename T>(T) {
     return index_dtype == DType::kInt32 ? Loop{Load<T, int32_t>} : Loop{Load<T, Int64>};
   });
+}
+
+Loop SpreadLoop(DType dtype) {
+  return WithWordType(SizeOf(dtype), []<typename T>(T) { return Loop{Spread<T>}; });
 }
 
 }  // namespace headrace::cpu

@@ -15,4 +15,7 @@ Loop CastLoop(DType to, DType from);
 // The operands are the offsets and the array.
 Loop LoadLoop(DType dtype, DType index_dtype);
 
+// Takes no operands, and goes on as the result's first two elements begin: level, or evenly.
+Loop SpreadLoop(DType dtype);
+
 }  // namespace headrace::cpu

@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "kernels/core/dispatch.h"
+#include "kernels/core/tensor_type.h"
+#include "kernels/cpu/gather/accumulators.h"
 #include "kernels/cpu/gather/interpreter.h"
 
 namespace headrace::cpu {
@@ -12,85 +14,10 @@ namespace {
 
 using gather::Assignment;
 using gather::Job;
-using gather::Reducer;
 using gather::Stage;
+using Walk = Interpreter::Walk;
 
-// An accumulator for each lane of each of some units, whatever the reducer and dtype.
-class Accumulators {
- public:
-  virtual ~Accumulators() = default;
-
-  virtual void Reset(int64_t count) = 0;
-
-  // Takes in `count` of `values` from `at`, which are for the steps from `step`.
-  virtual void Add(int64_t accumulator, const void* values, int at, int count, Int64 step) = 0;
-
-  virtual void Merge(int64_t accumulator, const void* partials, int64_t at) = 0;
-  virtual void StorePartial(int64_t accumulator, void* partials, int64_t at) const = 0;
-  virtual void StoreResult(int64_t accumulator, Int64 steps, void* to) const = 0;
-};
-
-template <Reducer kReducer, typename T>
-class TypedAccumulators : public Accumulators {
- public:
-  explicit TypedAccumulators(DType dtype) : convert_(CastLoop(dtype, FinishedDType())) {}
-
-  void Reset(int64_t count) override { all_.assign(count, {}); }
-
-  void Add(int64_t accumulator, const void* values, int at, int count, Int64 step) override {
-    Accumulator running = all_[accumulator];
-    for (int i = 0; i < count; ++i) running.Add(static_cast<const T*>(values)[at + i], step + i);
-    all_[accumulator] = running;
-  }
-
-  void Merge(int64_t accumulator, const void* partials, int64_t at) override {
-    all_[accumulator].Merge(static_cast<const Accumulator*>(partials)[at]);
-  }
-
-  void StorePartial(int64_t accumulator, void* partials, int64_t at) const override {
-    static_cast<Accumulator*>(partials)[at] = all_[accumulator];
-  }
-
-  void StoreResult(int64_t accumulator, Int64 steps, void* to) const override {
-    const Finished finished = gather::Finish<kReducer>(all_[accumulator], steps);
-    const void* const from = &finished;
-    convert_(to, &from, 1);
-  }
-
- private:
-  using Accumulator = decltype(gather::NewAccumulator<kReducer, T>());
-  using Finished = decltype(gather::Finish<kReducer>(Accumulator(), 1));
-
-  static DType FinishedDType() {
-    if (kIsReal<Finished>) return kSame<Finished, float> ? DType::kFloat32 : DType::kFloat64;
-    return kIsSigned<Finished> ? DType::kInt64 : DType::kUint64;
-  }
-
-  const Loop convert_;
-  std::vector<Accumulator> all_;
-};
-
-template <Reducer kReducer>
-std::unique_ptr<Accumulators> NewAccumulators(const Stage& stage) {
-  const auto make = [&]<typename T>(T) -> std::unique_ptr<Accumulators> {
-    return std::make_unique<TypedAccumulators<kReducer, T>>(stage.reduced_dtype);
-  };
-  const DType fed = stage.ResultDType(0);
-  if (IsFloat(fed)) return WithRealType(fed, make);
-  return fed == DType::kInt64 ? make(Int64{}) : make(Uint64{});
-}
-
-std::unique_ptr<Accumulators> AccumulatorsFor(const Stage& stage) {
-  switch (*stage.reducer) {
-    case Reducer::kSum: return NewAccumulators<Reducer::kSum>(stage);
-    case Reducer::kMean: return NewAccumulators<Reducer::kMean>(stage);
-    case Reducer::kMin: return NewAccumulators<Reducer::kMin>(stage);
-    case Reducer::kMax: return NewAccumulators<Reducer::kMax>(stage);
-    case Reducer::kArgmin: return NewAccumulators<Reducer::kArgmin>(stage);
-    case Reducer::kArgmax: break;
-  }
-  return NewAccumulators<Reducer::kArgmax>(stage);
-}
+constexpr int kUnitsAtOnce = Interpreter::kBlock;
 
 using Assigner = Assignment (*)(const Job&, Int64, gather::Failure&);
 
@@ -101,35 +28,57 @@ Assigner AssignerFor(const Stage& stage) {
   });
 }
 
-// Packs the steps of neighbouring units into full blocks, however short their segments. Each unit
-// takes in its steps in order and then its chunks, so the packing has no bearing on the result.
+// Blocks follow the last axis if that is long enough, or else the steps if those are.
+Walk WalkFor(const Stage& stage, const Job& job) {
+  const int shortest = CeilDiv(Interpreter::kShortestRow / 2, stage.width);
+  if (!job.reduces_rows && job.row >= shortest) return Walk::kPositions;
+  return job.UsualLength() >= shortest ? Walk::kSteps : Walk::kPacked;
+}
+
+// A unit takes in its steps, in pieces that depend on nothing else, and then its chunks. So how the
+// units are shared out has no bearing on the result.
 class Reduction {
  public:
   Reduction(const Stage& stage, const Job& job, int64_t units)
       : stage_(stage),
         job_(job),
+        walk_(WalkFor(stage, job)),
+        lanes_(stage.kept_lanes()),
         assign_(AssignerFor(stage)),
-        interpreter_(stage, job, units * std::min<int64_t>(job.length, Interpreter::kBlock)),
+        interpreter_(stage, job, walk_, units * std::min<int64_t>(job.length, Interpreter::kBlock)),
         accumulators_(AccumulatorsFor(stage)) {}
 
   void Run(int64_t first, int count) {
-    accumulators_->Reset(int64_t{count} * stage_.width);
-    assignments_.clear();
-    for (int unit = 0; unit < count; ++unit) {
-      assignments_.push_back(assign_(job_, first + unit, interpreter_.failure()));
-      for (Assignment left = assignments_.back(); left.begin < left.end;) {
-        if (const gather::Run run = left.Next(job_); run.level == 0) Pack(unit, left.position, run);
+    units_ = count;
+    accumulators_->Reset(count * lanes_);
+    teams_.clear();
+    for (int unit = 0; unit < count; unit += teams_.back().count) {
+      Team& team = teams_.emplace_back();
+      team = {assign_(job_, first + unit, interpreter_.failure()), unit, 1};
+      if (walk_ == Walk::kPositions) {
+        team.count =
+            std::min<Int64>(count - unit, job_.positions - (first + unit) % job_.positions);
+      }
+      for (Assignment left = team.work; left.begin < left.end;) {
+        if (const gather::Run run = left.Next(job_); run.level == 0) TakeSteps(team, run);
       }
     }
     Flush();
-    for (int unit = 0; unit < count; ++unit) {
-      if (assignments_[unit].target < 0) continue;
-      MergeChunks(unit);
-      Store(unit);
+    for (const Team& team : teams_) {
+      if (team.work.target < 0) continue;
+      if (job_.levels > 0) MergeChunks(team);
+      Store(team);
     }
   }
 
  private:
+  // Neighbouring units with the same steps. `work` is the first one's.
+  struct Team {
+    Assignment work;
+    int unit;
+    int count;
+  };
+
   // Some of one unit's steps, in the block.
   struct Piece {
     int unit;
@@ -138,78 +87,112 @@ class Reduction {
     Int64 step;
   };
 
-  void Pack(int unit, Int64 position, gather::Run run) {
+  void TakeSteps(const Team& team, gather::Run run) {
     while (run.begin < run.end) {
-      const auto count =
-          static_cast<int>(std::min<Int64>(run.end - run.begin, Interpreter::kBlock - points_));
-      interpreter_.SetSteps(points_, count, position, run.begin);
-      pieces_.push_back({unit, points_, count, run.begin});
-      run.begin += count;
-      points_ += count;
-      if (points_ == Interpreter::kBlock) Flush();
+      Piece piece = {.unit = team.unit, .at = points_, .count = 1, .step = run.begin};
+      if (walk_ == Walk::kPositions) {
+        TakeAcross(team, run.begin);
+      } else if (walk_ == Walk::kSteps) {
+        piece.count = interpreter_.Evaluate(team.work.position, run.begin, run.end - run.begin);
+        TakeAlong(piece);
+      } else {
+        piece.count = static_cast<int>(std::min<Int64>(run.end - run.begin, Interpreter::kBlock));
+        if (points_ + piece.count > Interpreter::kBlock) Flush();
+        piece.at = std::exchange(points_, points_ + piece.count);
+        interpreter_.Pack(piece.at, piece.count, team.work.position, run.begin);
+        packed_.push_back(piece);
+      }
+      run.begin += piece.count;
+    }
+  }
+
+  void TakeAcross(const Team& team, Int64 step) {
+    for (int done = 0; done < team.count;) {
+      const int count = interpreter_.Evaluate(team.work.position + done, step, team.count - done);
+      for (int lane = 0; lane < lanes_; ++lane) {
+        accumulators_->AddAcross(lane * units_ + team.unit + done, count, interpreter_.Result(lane),
+                                 step);
+      }
+      done += count;
+    }
+  }
+
+  void TakeAlong(const Piece& piece) {
+    const int folded = stage_.folds_lanes ? stage_.width : 1;
+    const int64_t skipped = int64_t{piece.at} * SizeOf(stage_.ResultDType(0));
+    for (int lane = 0; lane < stage_.width; ++lane) {
+      accumulators_->AddAlong((folded > 1 ? 0 : lane) * units_ + piece.unit,
+                              static_cast<const std::byte*>(interpreter_.Result(lane)) + skipped,
+                              piece.count, piece.step * folded + (folded > 1 ? lane : 0), folded);
     }
   }
 
   void Flush() {
-    if (points_ > 0) interpreter_.Evaluate(std::exchange(points_, 0));
-    for (const Piece& piece : pieces_) {
-      for (int lane = 0; lane < stage_.width; ++lane) {
-        accumulators_->Add(piece.unit * stage_.width + lane, interpreter_.Result(lane), piece.at,
-                           piece.count, piece.step);
-      }
-    }
-    pieces_.clear();
+    if (points_ > 0) interpreter_.EvaluatePacked(std::exchange(points_, 0));
+    for (const Piece& piece : packed_) TakeAlong(piece);
+    packed_.clear();
   }
 
-  void MergeChunks(int unit) {
-    for (Assignment left = assignments_[unit]; left.begin < left.end;) {
+  // One lane of a team, whose first unit has the partial or the result `at`.
+  Stretch StretchOf(const Team& team, int lane, Int64 at) const {
+    return {lane * units_ + team.unit, team.count, at * lanes_ + lane, lanes_};
+  }
+
+  void MergeChunks(const Team& team) {
+    for (Assignment left = team.work; left.begin < left.end;) {
       const gather::Run run = left.Next(job_);
       for (Int64 chunk = run.begin; run.level > 0 && chunk < run.end; ++chunk) {
         const Int64 partial = job_.Partial(run.level, chunk) + left.position;
-        for (int lane = 0; lane < stage_.width; ++lane) {
-          accumulators_->Merge(unit * stage_.width + lane, job_.partials,
-                               partial * stage_.width + lane);
+        for (int lane = 0; lane < lanes_; ++lane) {
+          accumulators_->Merge(StretchOf(team, lane, partial), job_.partials);
         }
       }
     }
   }
 
-  void Store(int unit) {
-    const Assignment& assignment = assignments_[unit];
-    const int size = SizeOf(stage_.reduced_dtype);
-    for (int lane = 0; lane < stage_.width; ++lane) {
-      const int accumulator = unit * stage_.width + lane;
-      const Int64 at = assignment.target * stage_.width + lane;
-      if (job_.level > 0) {
-        accumulators_->StorePartial(accumulator, job_.partials, at);
-        continue;
+  void Store(const Team& team) {
+    const Int64 taken = (team.work.end - team.work.begin) * (stage_.folds_lanes ? stage_.width : 1);
+    auto* const results = std::bit_cast<std::byte*>(job_.words()[0]);
+    if (taken == 0) {
+      const int size = SizeOf(stage_.reduced_dtype);
+      for (int i = 0; i < team.count * lanes_; ++i) {
+        std::memcpy(results + (team.work.target * lanes_ + i) * size, &job_.fill, size);
       }
-      std::byte* const result = std::bit_cast<std::byte*>(job_.words()[0]) + at * size;
-      if (assignment.begin == assignment.end) {
-        std::memcpy(result, &job_.fill, size);
+      return;
+    }
+    for (int lane = 0; lane < lanes_; ++lane) {
+      const Stretch stretch = StretchOf(team, lane, team.work.target);
+      if (job_.level > 0) {
+        accumulators_->StorePartials(stretch, job_.partials);
       } else {
-        accumulators_->StoreResult(accumulator, assignment.end - assignment.begin, result);
+        accumulators_->StoreResults(stretch, taken, results);
       }
     }
   }
 
   const Stage& stage_;
   const Job& job_;
+  const Walk walk_;
+  const int lanes_;  // Accumulators for each unit. They lie by lane, and then by unit.
   const Assigner assign_;
   Interpreter interpreter_;
   const std::unique_ptr<Accumulators> accumulators_;
-  std::vector<Assignment> assignments_;
-  std::vector<Piece> pieces_;
-  int points_ = 0;
+  int units_ = 0;
+  std::vector<Team> teams_;
+  std::vector<Piece> packed_;
+  int points_ = 0;  // In the packed pieces.
 };
 
 }  // namespace
 
+int64_t UnitsTogether(const Stage& stage, const Job& job) {
+  return WalkFor(stage, job) == Walk::kPositions ? kUnitsAtOnce : 1;
+}
+
 void ReduceUnits(const Stage& stage, const Job& job, int64_t first, int64_t last) {
-  constexpr int64_t kUnitsAtOnce = 512;
   Reduction reduction(stage, job, last - first);
   for (; first < last; first += kUnitsAtOnce) {
-    reduction.Run(first, static_cast<int>(std::min(kUnitsAtOnce, last - first)));
+    reduction.Run(first, static_cast<int>(std::min<int64_t>(kUnitsAtOnce, last - first)));
   }
 }
 

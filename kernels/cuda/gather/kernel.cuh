@@ -59,7 +59,9 @@ void Reduce(const Job& row) {
   const Job job = row;  // In registers.
   using Index = typename Code::Index;
   using Accumulator = decltype(NewAccumulator<Code::kReducer, typename Code::Fed>());
-  using Totals = Lanes<Accumulator, Code::kWidth>;
+  constexpr int kLanes = Code::kKeptLanes;
+  constexpr int kFolded = Code::kWidth / kLanes;  // Elements that each step gives each accumulator.
+  using Totals = Lanes<Accumulator, kLanes>;
   const int team = 1 << job.team_shift;
   const int side = 32 >> job.team_shift;  // Units in a warp.
   const int member = threadIdx.x % 32 >> (5 - job.team_shift);
@@ -69,7 +71,7 @@ void Reduce(const Job& row) {
   Failure failure;
   Assignment left;
   if (unit < job.last) left = Assign<typename Code::Offset>(job, unit, failure);
-  const Index steps = left.end - left.begin;
+  const Index count = (left.end - left.begin) * kFolded;
   Totals totals;
   Code code;
   code.position = left.position;
@@ -78,11 +80,11 @@ void Reduce(const Job& row) {
     const Index end = run.end;
     if (run.level > 0) {
       const Totals* partials = static_cast<Totals*>(job.partials) + job.Partial(run.level, 0);
-#pragma unroll 2
+#pragma unroll(sizeof(Totals) <= 16 ? 4 : 2)
       for (Index chunk = run.begin + member; chunk < end; chunk += team) {
         const Totals partial = partials[chunk * job.positions + code.position];
 #pragma unroll
-        for (int lane = 0; lane < Code::kWidth; ++lane) totals.lane[lane].Merge(partial.lane[lane]);
+        for (int lane = 0; lane < kLanes; ++lane) totals.lane[lane].Merge(partial.lane[lane]);
       }
       continue;
     }
@@ -95,12 +97,13 @@ void Reduce(const Job& row) {
       code.Evaluate(row.words(), failure);
 #pragma unroll
       for (int i = 0; i < Code::kPoints; ++i) {
+        Totals with = totals;
 #pragma unroll
         for (int lane = 0; lane < Code::kWidth; ++lane) {
-          Accumulator with = totals.lane[lane];
-          with.Add(code.result0[i].lane[lane], code.point[i]);
-          if (step + i * team < end) totals.lane[lane] = with;
+          with.lane[lane % kLanes].Add(code.result0[i].lane[lane],
+                                       Unsigned(code.point[i] * kFolded + lane % kFolded));
         }
+        if (step + i * team < end) totals = with;
       }
     }
   }
@@ -116,12 +119,12 @@ void Reduce(const Job& row) {
     return;
   }
   using Result = typename Code::Result;
-  Lanes<Result, Code::kWidth> results;
+  Lanes<Result, kLanes> results;
 #pragma unroll
-  for (int lane = 0; lane < Code::kWidth; ++lane) {
-    results.lane[lane] = steps == 0
+  for (int lane = 0; lane < kLanes; ++lane) {
+    results.lane[lane] = count == 0
                              ? BitCast<Result>(job.fill)
-                             : Convert<Result>(Finish<Code::kReducer>(totals.lane[lane], steps));
+                             : Convert<Result>(Finish<Code::kReducer>(totals.lane[lane], count));
   }
   Store(row.words()[0], left.target, results);
 }

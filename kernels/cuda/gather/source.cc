@@ -85,10 +85,11 @@ $7  }
     if (stage_.reducer.has_value()) {
       return absl::Substitute(
           "  using Fed = $0;\n  using Result = $1;\n  using Offset = $2;\n"
-          "  static constexpr Reducer kReducer = Reducer($3);\n",
+          "  static constexpr Reducer kReducer = Reducer($3);\n"
+          "  static constexpr int kKeptLanes = $4;\n",
           TypeName(stage_.ResultDType(0)), TypeName(stage_.reduced_dtype),
           stage_.offsets_dtype.has_value() ? TypeName(*stage_.offsets_dtype) : "void",
-          static_cast<int>(*stage_.reducer));
+          static_cast<int>(*stage_.reducer), stage_.kept_lanes());
     }
     if (!stage_.lookup.has_value()) return "";
     const Instruction& key = stage_.code[stage_.lookup->key];
