@@ -20,6 +20,8 @@ if(HEADRACE_SANITIZE STREQUAL "thread")
 endif()
 
 if(HEADRACE_SANITIZE MATCHES "fuzzer")
+  # Tracing each comparison in the kernels' loops would slow the tests and teach the fuzzers nothing.
+  target_compile_options(headrace_cpu PRIVATE -fno-sanitize-coverage=trace-cmp)
   headrace_program(fuzz-expressions FOLDER fuzz/expressions LINKS headrace_cpu -fsanitize=fuzzer)
   headrace_program(fuzz-requests FOLDER fuzz/requests LINKS headrace_cpu headrace_ops -fsanitize=fuzzer)
 endif()

@@ -28,6 +28,7 @@ class OneCall : public Call {
 
 // Little memory and little time, so that large work is refused or cut short.
 struct SmallServer {
+  google::protobuf::LogSilencer quiet;
   std::shared_ptr<Budget> memory = std::make_shared<Budget>("memory", 8 << 20);
   std::unique_ptr<Device> device = cpu::OpenDevice(memory);
   Residency residency{{device.get()}, *memory};

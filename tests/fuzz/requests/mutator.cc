@@ -18,21 +18,29 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
 constexpr std::array kSeeds = {
-    R"(steps { fetch: true im2col { x { dtype: DTYPE_FLOAT32 shape: [1, 2, 5, 4] } window { kernel: 2 padding { low: 1 } } } }
-       steps { fetch: true col2im { patches { result {} } size: [5, 4] window { kernel: 2 padding { low: 1 } } } })",
-    R"(steps { fetch: true gather_transform { expression: "sum(a[i] * 2, axis=0), segment_max(a, i)"
-    arguments{name : "a" tensor{dtype : DTYPE_FLOAT16 shape : [ 4, 3 ]}}
-    arguments{name : "i" tensor{dtype : DTYPE_INT8 shape : 5}}}
-})",
-    R"(steps { fetch: true solve { a { grid { shape: [5, 6] boundary { low { kind: KIND_ROBIN a: 1 b: 1 } }
-         conductivity { array { dtype: DTYPE_UINT8 shape: [5, 6] } } fixed { dtype: DTYPE_BOOL shape: [5, 6] } } }
-         b { constant: 1 } } })",
-    R"(steps { fetch: true solve { a { grid { shape: [3, 4, 3] } } b { constant: 1 } sweeps: 2 } }
-       steps { fetch: true apply { a { grid { shape: [3, 4, 3] } } x { result {} } } })",
-    R"(steps { fetch: true solve { b { constant: 1 } a { matrix { rows: 2 columns: 2
-         row_offsets { dtype: DTYPE_INT32 shape: 3 data: "\0\0\0\0\2\0\0\0\3\0\0\0" }
-         column_indices { dtype: DTYPE_INT32 shape: 3 data: "\0\0\0\0\1\0\0\0\1\0\0\0" }
-         values { dtype: DTYPE_FLOAT32 shape: 3 data: "\0\0\0@\0\0\0?\0\0\0@" } } } } })",
+    R"seed(
+      steps { fetch: true im2col {
+        x { dtype: DTYPE_FLOAT32 shape: [1, 2, 5, 4] } window { kernel: 2 padding { low: 1 } } } }
+      steps { fetch: true col2im {
+        patches { result {} } size: [5, 4] window { kernel: 2 padding { low: 1 } } } })seed",
+    R"seed(
+      steps { fetch: true gather_transform {
+        expression: "sum(a[i] * 2, axis=0), segment_max(a, i)"
+        arguments { name: "a" tensor { dtype: DTYPE_FLOAT16 shape: [4, 3] } }
+        arguments { name: "i" tensor { dtype: DTYPE_INT8 shape: 5 } } } })seed",
+    R"seed(
+      steps { fetch: true solve { b { constant: 1 } a { grid {
+        shape: [5, 6] boundary { low { kind: KIND_ROBIN a: 1 b: 1 } }
+        conductivity { array { dtype: DTYPE_UINT8 shape: [5, 6] } }
+        fixed { dtype: DTYPE_BOOL shape: [5, 6] } } } } })seed",
+    R"seed(
+      steps { fetch: true solve { a { grid { shape: [3, 4, 3] } } b { constant: 1 } sweeps: 2 } }
+      steps { fetch: true apply { a { grid { shape: [3, 4, 3] } } x { result {} } } })seed",
+    R"seed(
+      steps { fetch: true solve { b { constant: 1 } a { matrix { rows: 2 columns: 2
+        row_offsets { dtype: DTYPE_INT32 shape: 3 data: "\0\0\0\0\2\0\0\0\3\0\0\0" }
+        column_indices { dtype: DTYPE_INT32 shape: 3 data: "\0\0\0\0\1\0\0\0\1\0\0\0" }
+        values { dtype: DTYPE_FLOAT32 shape: 3 data: "\0\0\0@\0\0\0?\0\0\0@" } } } } })seed",
 };
 
 class Mutator {
