@@ -1,3 +1,4 @@
+#include <google/protobuf/stubs/logging.h>
 #include <grpc/support/log.h>
 
 #include "absl/strings/str_cat.h"
@@ -7,6 +8,8 @@
 namespace headrace {
 
 void AdoptGrpcLog() {
+  // Protobuf complains, unbuffered, of each request with bad UTF-8. The caller is told anyway.
+  google::protobuf::SetLogHandler(nullptr);
   gpr_set_log_function([](gpr_log_func_args* line) {
     constexpr size_t kLongestLine = 1000;
     Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kInfo,

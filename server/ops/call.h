@@ -17,7 +17,8 @@ namespace headrace {
 
 struct Caller {
   std::string name;  // Who owns what the call stores; empty where no credential is asked for.
-  uint64_t turn;     // Who takes turns in the queue: the name, or else the connection.
+  uint64_t connection;
+  uint64_t turn;  // Who takes turns in the queue: the name, or else the connection.
 };
 
 // Where a compute call's time went, for its line in the log.
@@ -27,8 +28,8 @@ struct CallWork {
   Timing longest;  // For each phase, the most that any step spent in it.
 };
 
-// Messages are serialised. Thread-safe; callbacks run on a serving thread and must not block for
-// long.
+// Messages are serialised. Thread-safe. A call's callbacks run one at a time on its serving thread,
+// and must not block for long.
 class Call {
  public:
   virtual ~Call() = default;

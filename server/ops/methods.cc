@@ -72,10 +72,10 @@ std::vector<RpcMethod> ComputeMethods() {
   for (int i = 0; i < service.method_count(); ++i) {
     std::string label = SnakeCase(std::string(service.method(i)->name()));
     Handler handler = handlers.contains(label) ? handlers.at(label) : SingleStepHandler(label);
-    const bool while_draining =
-        label == "download" || label == "free" || label == "renew" || label == "get_server_info";
-    methods.push_back({std::move(label), service.method(i)->client_streaming(), while_draining,
-                       std::move(handler)});
+    const bool starts_work =
+        label != "download" && label != "free" && label != "renew" && label != "get_server_info";
+    methods.push_back(
+        {std::move(label), service.method(i)->client_streaming(), starts_work, std::move(handler)});
   }
   return methods;
 }

@@ -11,7 +11,7 @@ namespace headrace {
 struct RpcMethod {
   std::string label;  // In metrics: "gather_transform".
   bool streams_requests;
-  bool served_while_draining;  // It starts no new work.
+  bool starts_work;  // Otherwise it is served even during a drain.
   Handler handler;
 };
 

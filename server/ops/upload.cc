@@ -16,8 +16,10 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
 
   void ReadNext() {
     call_->Read([self = shared_from_this()](const std::optional<absl::Cord>& message) {
+      if (self->failed_) return;
       const absl::Status status = message.has_value() ? self->Take(*message) : self->End();
       if (status.ok()) return;
+      self->failed_ = true;
       if (self->tensor_ != nullptr) self->services_.incoming.Abandon(self->tensor_);
       self->tensor_.reset();
       self->call_->Finish(WithHintIfBusy(self->services_, status));
@@ -41,10 +43,8 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
       return Invalid("data goes past the ", part_.end - part_.begin,
                      " bytes that the header announced");
     }
-    RETURN_IF_ERROR(tensor_->Write(next_, bytes));
-    next_ += static_cast<int64_t>(bytes.size());
-    ReadNext();
-    return absl::OkStatus();
+    ReadNext();  // First, so that the next chunk crosses the wire while this one crosses PCIe.
+    return tensor_->Write(std::exchange(next_, next_ + static_cast<int64_t>(bytes.size())), bytes);
   }
 
   absl::Status Begin(const v1::UploadRequest::Header& header) {
@@ -85,6 +85,7 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
   std::string id_;
   Part part_ = {};
   int64_t next_ = 0;
+  bool failed_ = false;
 };
 
 }  // namespace

@@ -130,8 +130,10 @@ absl::StatusOr<std::string> Access::NameOf(const grpc::ServerContext& context) c
 
 absl::StatusOr<Caller> Access::Identify(const grpc::ServerContext& context) const {
   ASSIGN_OR_RETURN(std::string name, NameOf(context));
-  const uint64_t turn = absl::Hash<std::string>()(name.empty() ? context.peer() : name);
-  return Caller{std::move(name), turn};
+  const absl::Hash<std::string> hash;
+  const uint64_t connection = hash(context.peer());
+  const uint64_t turn = name.empty() ? connection : hash(name);
+  return Caller{std::move(name), connection, turn};
 }
 
 }  // namespace headrace

@@ -11,6 +11,7 @@
 #include "absl/synchronization/notification.h"
 #include "headrace/v1/service.grpc.pb.h"
 #include "server/rpc/access.h"
+#include "server/rpc/event_loop.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/server_call.h"
 
@@ -22,22 +23,28 @@ constexpr int kAwaitedCalls = 32;
 
 constexpr int kMaxStreams = 1024;  // On one connection.
 
-// Compute, with every message left as bytes.
+// Compute, with every message left as bytes. Each method is served as a stream, which on the wire
+// is no different, so that a call is seen before its request is buffered.
 class RawService : public v1::Compute::Service {
  public:
   explicit RawService(size_t methods) {
-    for (size_t i = 0; i < methods; ++i) MarkMethodRaw(static_cast<int>(i));
+    for (int i = 0; std::cmp_less(i, methods); ++i) {
+      MarkMethodStreamed(i, nullptr);
+      MarkMethodRaw(i);
+    }
   }
 
   using Service::RequestAsyncBidiStreaming;
-  using Service::RequestAsyncUnary;
 };
 
 void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreams);
-  // gRPC buffers a message before anything can refuse it. Past this it cancels streams at random,
-  // so it lies above our own admission.
+  // Left to tune itself, flow control lets every waiting request send megabytes. So a stream may
+  // send 64 KiB unasked, and 1 MiB each round trip while it is being read.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+  // Past this gRPC cancels streams at random, so it is a backstop above our own admission.
   builder.SetResourceQuota(grpc::ResourceQuota().Resize(host_memory_bytes + 4 * kMaxMessageBytes));
   // A connection's place is given up if it never speaks, or long goes without a call.
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
@@ -54,17 +61,12 @@ void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
   builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
 }
 
+// What belongs to one serving thread.
 struct Queue {
   std::unique_ptr<grpc::ServerCompletionQueue> events;
   CallList calls;
+  Intake intake;
   std::shared_ptr<void> life;
-
-  // Until the queue is shut down.
-  void HandleEvents() const {
-    void* event = nullptr;
-    bool ok = false;
-    while (events->Next(&event, &ok)) static_cast<Event*>(event)->Complete(ok);
-  }
 };
 
 class QueueServer : public RpcServer {
@@ -130,7 +132,7 @@ class QueueServer : public RpcServer {
  private:
   absl::StatusOr<Caller> Admit(const RpcMethod& method, const grpc::ServerContext& context) const {
     absl::StatusOr<Caller> caller = access_.Identify(context);
-    if (!caller.ok() || !draining_ || method.served_while_draining) return caller;
+    if (!caller.ok() || !draining_ || !method.starts_work) return caller;
     return absl::UnavailableError(
         "the server is draining and takes no new work; try another, or later");
   }
@@ -140,21 +142,16 @@ class QueueServer : public RpcServer {
     queue.life = std::make_shared<std::shared_ptr<void>>(life_);
     for (int index = 0; index < std::ssize(methods_); ++index) {
       const auto request = [this, index, events = queue.events.get()](
-                               grpc::ServerContext& context, grpc::ByteBuffer& buffer,
-                               RawStream& stream, Event& arrived) {
-        if (methods_[index].streams_requests) {
-          service_.RequestAsyncBidiStreaming(index, &context, &stream, events, events, &arrived);
-        } else {
-          service_.RequestAsyncUnary(index, &context, &buffer, &stream, events, events, &arrived);
-        }
+                               grpc::ServerContext& context, RawStream& stream, Event& arrived) {
+        service_.RequestAsyncBidiStreaming(index, &context, &stream, events, events, &arrived);
       };
       const RpcMethod& method = methods_[index];
-      endpoints_.push_back({method, services_, queue.calls,
+      endpoints_.push_back({method, services_, queue.calls, queue.intake,
                             std::bind_front(&QueueServer::Admit, this, std::cref(method)), request,
                             queue.life, slow_call});
       for (int i = 0; i < kAwaitedCalls; ++i) AwaitCall(endpoints_.back());
     }
-    threads_.emplace_back([&queue] { queue.HandleEvents(); });
+    threads_.emplace_back([&queue] { HandleEvents(*queue.events, queue.calls); });
   }
 
   const Access access_;

@@ -22,7 +22,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
 
   void Await() {
     context_.AsyncNotifyWhenDone(closed_.Arm(*this));
-    endpoint_.request(context_, incoming_, stream_, *arrived_.Arm(*this));
+    endpoint_.request(context_, stream_, *arrived_.Arm(*this));
   }
 
   const Caller& caller() const override { return caller_; }
@@ -99,14 +99,38 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     if (!ok) return closed_.Disarm();  // gRPC reports no end to a call that never began.
     arrival_ = absl::Now();
     place_ = endpoint_.calls.Add(weak_from_this());
-    if (const absl::Status status = Handle(); !status.ok()) Finish(status, {});
+    FinishIfFailed(Begin());
     AwaitCall(endpoint_);
   }
 
-  absl::Status Handle() {
-    const absl::Cord request = wire::TakeCord(incoming_);
+  absl::Status Begin() {
     ASSIGN_OR_RETURN(caller_, endpoint_.admit(context_));
+    if (endpoint_.method.streams_requests) return Handle({});
+    endpoint_.intake.Begin(line(), [self = shared_from_this()] { self->ReadRequest(); });
+    return absl::OkStatus();
+  }
+
+  // Free and its like do not wait behind new work.
+  uint64_t line() const { return caller_.connection + (endpoint_.method.starts_work ? 0 : 1); }
+
+  // There is no telling how long the request is, so it may take as long to arrive as to run.
+  void ReadRequest() {
+    client_due_ = absl::ToUnixNanos(arrival_ + endpoint_.services.scheduler.time_limit());
+    stream_.Read(&incoming_, request_read_.Arm(*this));
+  }
+
+  void OnRequestRead(bool ok) {
+    client_due_ = kNever;
+    endpoint_.intake.End(line());
+    FinishIfFailed(ok ? Handle(wire::TakeCord(incoming_)) : WhyCancelled());
+  }
+
+  absl::Status Handle(const absl::Cord& request) {
     return endpoint_.method.handler(endpoint_.services, shared_from_this(), request);
+  }
+
+  void FinishIfFailed(const absl::Status& status) {
+    if (!status.ok()) Finish(status, {});
   }
 
   // A client gets a second more for each megabyte that it has to take.
@@ -177,6 +201,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   absl::AnyInvocable<void(bool)> on_written_;
 
   Pending<&ServerCall::OnArrived> arrived_;
+  Pending<&ServerCall::OnRequestRead> request_read_;
   Pending<&ServerCall::OnRead> read_;
   Pending<&ServerCall::OnWritten> written_;
   Pending<&ServerCall::OnFinished> finished_;

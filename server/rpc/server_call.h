@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "server/ops/methods.h"
+#include "server/rpc/intake.h"
 
 namespace headrace {
 
@@ -48,12 +49,13 @@ struct Endpoint {
   const RpcMethod& method;
   Services& services;
   CallList& calls;
+  Intake& intake;
 
-  // Says who is calling, or why the call is not served, before any of it is parsed.
+  // Says who is calling, or why the call is not served, before any of it is read.
   std::function<absl::StatusOr<Caller>(const grpc::ServerContext&)> admit;
 
-  // Asks gRPC for the method's next call. It fills the buffer unless the requests are a stream.
-  std::function<void(grpc::ServerContext&, grpc::ByteBuffer&, RawStream&, Event&)> request;
+  // Asks gRPC for the method's next call.
+  std::function<void(grpc::ServerContext&, RawStream&, Event&)> request;
 
   // Every call holds a copy, so that the server can tell when the last has gone.
   std::weak_ptr<void> life;
