@@ -107,6 +107,11 @@ struct Assignment {
 
   // Takes the next run of the largest chunks that fit. There are at most two for each level.
   Run Next(const Job& job) {
+    if ((end - begin) >> job.first_shift == 0) {  // As for most segments: no chunk fits.
+      const Run all = {0, begin, end};
+      begin = end;
+      return all;
+    }
     const int top = job.level > 0 ? job.level - 1 : job.levels;
     Int64 stop = end;
     int level = 0;
@@ -151,7 +156,9 @@ bool InOneSegment(const Job& job, Int64 begin, Int64 end) {
 // Whatever the offsets hold, the steps lie within the job's. `Offset` is void if there are none.
 template <typename Offset>
 Assignment Assign(const Job& job, Int64 unit, Failure& failure) {
-  const Int64 group = unit / job.positions;
+  // Most jobs have one position or one group, and a division is dear.
+  Int64 group = job.positions == 1 ? unit : 0;
+  if (job.positions > 1 && unit >= job.positions) group = unit / job.positions;
   const Int64 position = unit - group * job.positions;
   if (job.level > 0) {
     const Int64 begin = group << job.Shift(job.level);

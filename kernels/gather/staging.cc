@@ -180,6 +180,10 @@ class StageBuilder {
     // A warp's 32 threads read neighbouring elements, and each takes enough steps to be worth it.
     const int side_shift = Log2(neighbours / stage.width);
     job.team_shift = side_shift >= 4 ? 0 : std::min(5 - side_shift, Log2(job.UsualLength() / 6));
+    // Ragged segments are mostly far shorter than their mean, and would leave a large team idle.
+    if (job.segments >= 0) {
+      job.team_shift = std::min(job.team_shift, std::max(Log2(job.UsualLength() / 24), 2));
+    }
     // Chunks are short enough to fill a GPU, and long enough that there are few to keep.
     job.first_shift = job.team_shift + std::clamp(Log2(job.positions * job.length) - 20, 6, 12);
     // Each level is a launch. Among segments most of those find nothing to do, so there are fewer.

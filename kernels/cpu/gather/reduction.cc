@@ -51,29 +51,29 @@ class Reduction {
   void Run(int64_t first, int count) {
     units_ = count;
     accumulators_->Reset(count * lanes_);
-    teams_.clear();
-    for (int unit = 0; unit < count; unit += teams_.back().count) {
-      Team& team = teams_.emplace_back();
-      team = {assign_(job_, first + unit, interpreter_.failure()), unit, 1};
+    groups_.clear();
+    for (int unit = 0; unit < count; unit += groups_.back().count) {
+      Group& group = groups_.emplace_back();
+      group = {assign_(job_, first + unit, interpreter_.failure()), unit, 1};
       if (walk_ == Walk::kPositions) {
-        team.count =
+        group.count =
             std::min<Int64>(count - unit, job_.positions - (first + unit) % job_.positions);
       }
-      for (Assignment left = team.work; left.begin < left.end;) {
-        if (const gather::Run run = left.Next(job_); run.level == 0) TakeSteps(team, run);
+      for (Assignment left = group.work; left.begin < left.end;) {
+        if (const gather::Run run = left.Next(job_); run.level == 0) TakeSteps(group, run);
       }
     }
     Flush();
-    for (const Team& team : teams_) {
-      if (team.work.target < 0) continue;
-      if (job_.levels > 0) MergeChunks(team);
-      Store(team);
+    for (const Group& group : groups_) {
+      if (group.work.target < 0) continue;
+      if (job_.levels > 0) MergeChunks(group);
+      Store(group);
     }
   }
 
  private:
   // Neighbouring units with the same steps. `work` is the first one's.
-  struct Team {
+  struct Group {
     Assignment work;
     int unit;
     int count;
@@ -87,31 +87,31 @@ class Reduction {
     Int64 step;
   };
 
-  void TakeSteps(const Team& team, gather::Run run) {
+  void TakeSteps(const Group& group, gather::Run run) {
     while (run.begin < run.end) {
-      Piece piece = {.unit = team.unit, .at = points_, .count = 1, .step = run.begin};
+      Piece piece = {.unit = group.unit, .at = points_, .count = 1, .step = run.begin};
       if (walk_ == Walk::kPositions) {
-        TakeAcross(team, run.begin);
+        TakeAcross(group, run.begin);
       } else if (walk_ == Walk::kSteps) {
-        piece.count = interpreter_.Evaluate(team.work.position, run.begin, run.end - run.begin);
+        piece.count = interpreter_.Evaluate(group.work.position, run.begin, run.end - run.begin);
         TakeAlong(piece);
       } else {
         piece.count = static_cast<int>(std::min<Int64>(run.end - run.begin, Interpreter::kBlock));
         if (points_ + piece.count > Interpreter::kBlock) Flush();
         piece.at = std::exchange(points_, points_ + piece.count);
-        interpreter_.Pack(piece.at, piece.count, team.work.position, run.begin);
+        interpreter_.Pack(piece.at, piece.count, group.work.position, run.begin);
         packed_.push_back(piece);
       }
       run.begin += piece.count;
     }
   }
 
-  void TakeAcross(const Team& team, Int64 step) {
-    for (int done = 0; done < team.count;) {
-      const int count = interpreter_.Evaluate(team.work.position + done, step, team.count - done);
+  void TakeAcross(const Group& group, Int64 step) {
+    for (int done = 0; done < group.count;) {
+      const int count = interpreter_.Evaluate(group.work.position + done, step, group.count - done);
       for (int lane = 0; lane < lanes_; ++lane) {
-        accumulators_->AddAcross(lane * units_ + team.unit + done, count, interpreter_.Result(lane),
-                                 step);
+        accumulators_->AddAcross(lane * units_ + group.unit + done, count,
+                                 interpreter_.Result(lane), step);
       }
       done += count;
     }
@@ -133,35 +133,36 @@ class Reduction {
     packed_.clear();
   }
 
-  // One lane of a team, whose first unit has the partial or the result `at`.
-  Stretch StretchOf(const Team& team, int lane, Int64 at) const {
-    return {lane * units_ + team.unit, team.count, at * lanes_ + lane, lanes_};
+  // One lane of a group, whose first unit has the partial or the result `at`.
+  Stretch StretchOf(const Group& group, int lane, Int64 at) const {
+    return {lane * units_ + group.unit, group.count, at * lanes_ + lane, lanes_};
   }
 
-  void MergeChunks(const Team& team) {
-    for (Assignment left = team.work; left.begin < left.end;) {
+  void MergeChunks(const Group& group) {
+    for (Assignment left = group.work; left.begin < left.end;) {
       const gather::Run run = left.Next(job_);
       for (Int64 chunk = run.begin; run.level > 0 && chunk < run.end; ++chunk) {
         const Int64 partial = job_.Partial(run.level, chunk) + left.position;
         for (int lane = 0; lane < lanes_; ++lane) {
-          accumulators_->Merge(StretchOf(team, lane, partial), job_.partials);
+          accumulators_->Merge(StretchOf(group, lane, partial), job_.partials);
         }
       }
     }
   }
 
-  void Store(const Team& team) {
-    const Int64 taken = (team.work.end - team.work.begin) * (stage_.folds_lanes ? stage_.width : 1);
+  void Store(const Group& group) {
+    const Int64 taken =
+        (group.work.end - group.work.begin) * (stage_.folds_lanes ? stage_.width : 1);
     auto* const results = std::bit_cast<std::byte*>(job_.words()[0]);
     if (taken == 0) {
       const int size = SizeOf(stage_.reduced_dtype);
-      for (int i = 0; i < team.count * lanes_; ++i) {
-        std::memcpy(results + (team.work.target * lanes_ + i) * size, &job_.fill, size);
+      for (int i = 0; i < group.count * lanes_; ++i) {
+        std::memcpy(results + (group.work.target * lanes_ + i) * size, &job_.fill, size);
       }
       return;
     }
     for (int lane = 0; lane < lanes_; ++lane) {
-      const Stretch stretch = StretchOf(team, lane, team.work.target);
+      const Stretch stretch = StretchOf(group, lane, group.work.target);
       if (job_.level > 0) {
         accumulators_->StorePartials(stretch, job_.partials);
       } else {
@@ -178,7 +179,7 @@ class Reduction {
   Interpreter interpreter_;
   const std::unique_ptr<Accumulators> accumulators_;
   int units_ = 0;
-  std::vector<Team> teams_;
+  std::vector<Group> groups_;
   std::vector<Piece> packed_;
   int points_ = 0;  // In the packed pieces.
 };
