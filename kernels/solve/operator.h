@@ -115,6 +115,7 @@ using WallValues = std::array<std::array<Field, 2>, 3>;
 struct Use {
   Method method = Method::kGaussSeidel;
   Ordering ordering = Ordering::kMulticolor;
+  bool products_only = false;
 };
 
 // Does the next slice of an operator's set-up, and returns null until the last. May wait for the
@@ -129,7 +130,7 @@ using Builder = absl::AnyInvocable<absl::StatusOr<std::shared_ptr<const Operator
 class OperatorPlan {
  public:
   // A stored operator keeps this many set-ups, for different uses.
-  static constexpr int kVariants = 2;
+  static constexpr int kVariants = 3;
 
   struct Summary {
     Shape shape;  // Of one vector.

@@ -142,8 +142,10 @@ absl::StatusOr<std::unique_ptr<Plan>> PlanSolve(SolveArguments arguments) {
 
 absl::StatusOr<std::unique_ptr<Plan>> PlanApply(OperatorRef a, const Field& x) {
   ASSIGN_OR_RETURN(const TensorType y, ResultType("x", x, a.plan->summary().shape));
-  return MakePlan({.arguments = {.a = std::move(a), .b = x}, .new_task = NewApplyTask}, y, "apply",
-                  {2 * y.bytes(), 0, 1});
+  return MakePlan({.arguments = {.a = std::move(a), .b = x},
+                   .use = {.products_only = true},
+                   .new_task = NewApplyTask},
+                  y, "apply", {2 * y.bytes(), 0, 1});
 }
 
 }  // namespace headrace

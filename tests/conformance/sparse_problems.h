@@ -22,6 +22,16 @@ inline PlainMatrix Tridiagonal(int size, double diagonal) {
   return a;
 }
 
+// Central differences for strong convection, on which a sweep is unstable.
+inline PlainMatrix Convection(int size) {
+  PlainMatrix a = Tridiagonal(size, 2);
+  for (int row = 1; row < size; ++row) {
+    a[row][row - 1] = -4;
+    a[row - 1][row] = 2;
+  }
+  return a;
+}
+
 // 26 on the diagonal, and -1 for each neighbour in a cube.
 inline PlainMatrix TwentySevenPoint(int side) {
   PlainMatrix a(static_cast<size_t>(side) * side * side);
@@ -31,8 +41,9 @@ inline PlainMatrix TwentySevenPoint(int side) {
       const int x = row % side + k % 3 - 1;
       const int y = row / side % side + k / 3 % 3 - 1;
       const int z = row / side / side + k / 9 - 1;
-      if (inside(x) && inside(y) && inside(z))
+      if (inside(x) && inside(y) && inside(z)) {
         a[row][(z * side + y) * side + x] = k == 13 ? 26 : -1;
+      }
     }
   }
   return a;
@@ -85,6 +96,8 @@ struct Compressed {
     }
     return csr;
   }
+
+  int64_t bytes() const { return 4 * std::ssize(offsets) + 12 * std::ssize(values); }
 };
 
 // Makes problems that share one operator.

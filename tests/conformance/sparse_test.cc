@@ -107,9 +107,11 @@ TEST_P(SparseTest, SweepsMatchTheSerialLoop) {
   }
 }
 
-TEST_P(SparseTest, SweepsMatchTheSerialLoopWhereColoursFillTheDevice) {
-  ExpectSerialSweeps<double>(RandomMatrix({.size = 200'000, .links = 1, .hubs = {5000}}),
-                             {.direction = Direction::kSymmetric});
+TEST_P(SparseTest, SweepsMatchTheSerialLoopWhereGroupsFillTheDevice) {
+  const PlainMatrix a = RandomMatrix({.size = 200'000, .links = 1, .hubs = {5000}});
+  for (const Ordering ordering : {Ordering::kMulticolor, Ordering::kNatural}) {
+    ExpectSerialSweeps<double>(a, {1, Direction::kSymmetric, ordering});
+  }
 }
 
 TEST_P(SparseTest, ColoursAChainThatIsTooLongToTakeInOrder) {
@@ -119,6 +121,10 @@ TEST_P(SparseTest, ColoursAChainThatIsTooLongToTakeInOrder) {
     const auto x = Result(MatrixProblems(a).Solving(b, {.method = method}));
     EXPECT_LE(reference::RelativeResidual(a, b, x), 1e-8);
   }
+}
+
+TEST_P(SparseTest, SweepsAChainWhoseLevelsTakeSeveralSlicesToFind) {
+  ExpectSerialSweeps<double>(Tridiagonal(20'000, 3), {.ordering = Ordering::kNatural});
 }
 
 TEST_P(SparseTest, ProductsMatchTheReferenceAndNeedNoDiagonal) {
@@ -161,6 +167,36 @@ TEST_P(SparseTest, AutoTakesCgWhereTheMatrixMayBeDefinite) {
   a[3][4] = -2;
   EXPECT_THAT(Run(MatrixProblems(a).Solving(b, {.method = Method::kCg})),
               IsInvalid("A[3, 4] differs from A[4, 3]"));
+}
+
+TEST_P(SparseTest, AutoFallsBackWhereSweepsAreUnstableAndEachSystemKeepsItsBits) {
+  // The second has enough entries for a back end's own layout.
+  PlainMatrix large = Convection(1000);
+  for (int row = 1000; row < 9000; ++row) large.push_back({{row, 3}, {row - 1000, 0.1}});
+  for (const PlainMatrix& a : {Convection(1000), large}) {
+    const MatrixProblems problems(a);
+    const std::vector<double> hard = RandomReals<double>(std::ssize(a), 8);
+    EXPECT_THAT(Run(problems.Solving(hard, {.method = Method::kBicgstab})),
+                FailsWith(kNoSolution, "try method auto"));
+    const std::vector<double> x = Result(problems.Solving(hard));
+    EXPECT_LE(reference::RelativeResidual(a, hard, x), 1e-8);
+
+    const std::vector<Problem> batch = {problems.Solving(std::vector(a.size(), 0.0)),
+                                        problems.Solving(hard)};
+    EXPECT_TRUE(Must(RunBatch(device(), batch)[1]).outputs[0].As<double>() == x);
+  }
+}
+
+TEST_P(SparseTest, RefusesFloat32WorkOnAMatrixBeyondThatRange) {
+  const std::vector<float> ones = {1, 1};
+  const MatrixProblems huge(PlainMatrix{{{0, 1}, {1, 1e50}}, {{1, 1}}});
+  EXPECT_THAT(Run(huge.Solving(ones, {.sweeps = 1})),
+              IsInvalid("largest entry has magnitude 1e+50"));
+  EXPECT_THAT(Run(huge.Applying(ones)), IsInvalid("make x float64"));
+  const MatrixProblems tiny(PlainMatrix{{{0, 1}}, {{1, 1e-50}}});
+  EXPECT_THAT(Run(tiny.Solving(ones, {.sweeps = 1})), IsInvalid("least diagonal entry"));
+  EXPECT_THAT(Result<float>(tiny.Applying(ones)), ElementsAre(1, 0));
+  EXPECT_THAT(Result<float>(tiny.Solving<float>({1, 0})), ElementsAre(1, 0));
 }
 
 TEST_P(SparseTest, ShuffledRowsDuplicatesAndZerosGiveTheCanonicalBits) {
@@ -274,10 +310,12 @@ TEST_P(SparseTest, AStoredMatrixIsAnalysedOnceForEachOrdering) {
     Result(a.Solving(std::vector(64, 1.0), {.sweeps = 1, .relaxation = {.ordering = ordering}}));
     return device().counters().launches - before;
   };
-  for (const Ordering ordering : {Ordering::kMulticolor, Ordering::kNatural})
+  for (const Ordering ordering : {Ordering::kMulticolor, Ordering::kNatural}) {
     EXPECT_GT(launches(ordering), 10);
-  for (const Ordering ordering : {Ordering::kMulticolor, Ordering::kNatural})
+  }
+  for (const Ordering ordering : {Ordering::kMulticolor, Ordering::kNatural}) {
     EXPECT_LE(launches(ordering), 4);
+  }
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 """Sparse solves as a user makes them, checked with SciPy."""
 
 import csv
+import itertools
+import re
 
 import grpc
 import numpy as np
@@ -37,7 +39,7 @@ def read(shared_data, name):
 def published(shared_data, name, column):
     with (shared_data / "mtx" / "PROPERTIES.tsv").open() as table:
         rows = {row["file"]: row for row in csv.DictReader(table, delimiter="\t")}
-    return int(rows[f"{name}.mtx"][column])
+    return rows[f"{name}.mtx"][column]
 
 
 def assert_solves(a, b, x):
@@ -79,20 +81,48 @@ def test_a_negative_definite_matrix_goes_to_cg_with_its_own_right_side(gpu, shar
     assert_solves(a, b, solution.x)
 
 
-@pytest.mark.parametrize("name", ["LFAT5", "add32", "cage5", "gr_30_30", "jpwh_991", "sherman1"])
+def serial_sweep_counts(a, b):
+    """How many sweeps bring the plain residual to 1e-8, and how many the scaled one as well."""
+    norm, diagonal = np.linalg.norm, a.diagonal()
+    lower = scipy.sparse.linalg.splu(sp.tril(a, format="csc"), "NATURAL", diag_pivot_thresh=0)
+    x, r, plain = np.zeros_like(b), b, None
+    for sweeps in itertools.count(1):
+        x += lower.solve(r)
+        r = b - a @ x
+        if norm(r) <= 1e-8 * norm(b):
+            plain = plain or sweeps
+            if norm(r / diagonal) <= 1e-8 * norm(b / diagonal):
+                return plain, sweeps
+
+
+@pytest.mark.parametrize("name", [*SOLVABLE, "jagmesh7"])
 def test_natural_sweeps_take_the_known_counts(gpu, shared_data, name):
     """The known counts are for the plain residual alone, so they are read off the history."""
     a = read(shared_data, name)
-    solution = gpu.solve(a, a @ np.ones(a.shape[0]), method="gauss_seidel", ordering="natural")
+    b = a @ np.ones(a.shape[0])
+    options = {"method": "gauss_seidel", "ordering": "natural", "max_iterations": 20_000}
+    solution = gpu.solve(a, b, rtol=1e-8, allow_unconverged=True, **options)
+    history = np.asarray(solution.history)
     known = published(shared_data, name, "gs_sweeps_1e-8")
-    assert np.argmax(np.asarray(solution.history) <= 1e-8) == pytest.approx(known, rel=0.01)
+    if known == ">20000":
+        assert solution.reason == "max_iterations"
+        last = float(published(shared_data, name, "last_relres"))
+        assert solution.residual == pytest.approx(last, rel=0.01)
+    elif diverges := re.fullmatch(r"diverges\(>1e10 at (\d+)\)", known):
+        assert solution.reason == "diverged"
+        assert np.argmax(history > 1e10) == int(diverges[1])
+    else:
+        plain, both = serial_sweep_counts(a, b)
+        assert plain == pytest.approx(int(known), rel=0.01)
+        assert np.argmax(history <= 1e-8) == pytest.approx(int(known), rel=0.01)
+        assert solution.iterations == pytest.approx(both, rel=0.01)
 
 
 @pytest.mark.parametrize("name", ["494_bus", "LFAT5", "bcsstk03"])
 def test_natural_cg_takes_the_known_counts(gpu, shared_data, name):
     a = read(shared_data, name)
     solution = gpu.solve(a, a @ np.ones(a.shape[0]), method="cg", ordering="natural")
-    known = published(shared_data, name, "sgs_pcg_iters")
+    known = int(published(shared_data, name, "sgs_pcg_iters"))
     assert np.argmax(np.asarray(solution.history) <= 1e-8) == pytest.approx(known, rel=0.03)
 
 
@@ -180,7 +210,9 @@ def test_a_singular_matrix_is_solved_only_if_b_is_in_its_range(gpu):
     a -= sp.diags_array(a.sum(axis=1))
     b = np.random.default_rng(0).standard_normal(400)
     assert_solves(a, b - b.mean(), gpu.solve(a, b - b.mean()).x)
-    assert refusal(lambda: gpu.solve(a, b))[0] == NO_SOLUTION
+    code, message = refusal(lambda: gpu.solve(a, b + 1))
+    assert code == NO_SOLUTION
+    assert "singular" in message
 
 
 def test_convection_that_sweeps_cannot_solve_goes_to_bicgstab(gpu):
@@ -189,6 +221,37 @@ def test_convection_that_sweeps_cannot_solve_goes_to_bicgstab(gpu):
     solution = gpu.solve(a, b)
     assert solution.method == "bicgstab"
     assert_solves(a, b, solution.x)
+
+
+def convection(size, peclet):
+    bands = [-1.0 - peclet, 2.0, -1.0 + peclet]
+    return sp.diags_array(bands, offsets=[-1, 0, 1], shape=(size, size))
+
+
+def saddle_point():
+    constraints = sp.eye_array(100, 400) - sp.eye_array(100, 400, k=207)
+    stiffness = laplacian(20) + sp.eye_array(400)
+    return sp.block_array([[stiffness, constraints.T], [constraints, -1e-6 * sp.eye_array(100)]])
+
+
+@pytest.mark.parametrize("ordering", ["multicolor", "natural"])
+@pytest.mark.parametrize(
+    "a",
+    [
+        convection(1000, 3),
+        1e150 * convection(1000, 3),
+        convection(400, 30),
+        sp.kronsum(convection(40, 30), convection(40, 3)),
+        laplacian(20) - 3.9 * sp.eye_array(400),
+        saddle_point(),
+    ],
+    ids=["convection", "huge", "strong convection", "2D convection", "Helmholtz", "saddle point"],
+)
+def test_auto_solves_systems_on_which_sweeps_are_unstable(gpu, a, ordering):
+    b = np.random.default_rng(0).standard_normal(a.shape[0])
+    solution = gpu.solve(a, b, ordering=ordering)
+    assert np.linalg.norm(b - a @ solution.x) <= 1.01e-8 * np.linalg.norm(b)
+    assert len(solution.history) == solution.iterations + 1
 
 
 def test_an_empty_matrix_has_an_empty_solution(gpu):

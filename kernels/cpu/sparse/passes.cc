@@ -15,7 +15,7 @@ constexpr int64_t kRunRows = 256;
 constexpr int64_t kGrainEntries = 8 << 10;
 
 // Nor is it worth renumbering the rows for levels with fewer than this.
-constexpr int64_t kLeastLevelEntries = 32 << 10;
+constexpr int64_t kLeastLevelRows = 4096;
 
 struct Range {
   int64_t begin;
@@ -54,7 +54,7 @@ template <typename Rule>
 void RunPass(const Pass<Rule>& pass) {
   const SplitMatrix& matrix = pass.matrix;
   const int64_t systems = pass.systems.count;
-  const int64_t entries = int64_t{matrix.size} + matrix.upper[matrix.size];
+  const int64_t entries = matrix.size + matrix.links();
   if (Solving<Rule> && matrix.serial()) {
     ParallelFor(systems, CeilDiv(kGrainEntries, entries), [&](int64_t begin, int64_t end) {
       VisitRows(pass, {begin, end}, {0, matrix.size});
@@ -81,7 +81,7 @@ void AddPasses(Registry& registry, KernelList<Rules...> /*list*/) {
 }  // namespace
 
 void AddMatrixPasses(Registry& registry) {
-  registry.Add(std::make_shared<RowsByThread>(RowsByThread{kLeastLevelEntries}));
+  registry.Add(std::make_shared<RowsByThread>(RowsByThread{kLeastLevelRows}));
   AddPasses(registry, PassRules{});
   AddPortable(registry, KernelList<SummingPass<JudgeRows>>{});
   AddPortable(registry, MatrixVectorKernels{});

@@ -35,28 +35,24 @@ struct Entries {
   int32_t columns[kCount];  // -1 past the end.
   Real values[kCount];
 
-  // `next()` gives each entry's position, or -1. `load(address)` reads one.
-  template <typename Next, typename Load>
-  __device__ Entries(const SplitMatrix& matrix, Next next, Load load) {
+  // `strand.Next()` gives each entry's position, or -1. They are read once, so they need not stay
+  // in the cache.
+  __device__ Entries(const SplitMatrix& matrix, auto& strand) {
     int32_t at[kCount];
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      at[i] = next();
-      columns[i] = at[i] >= 0 ? load(matrix.columns + at[i]) : -1;
+      at[i] = strand.Next();
+      columns[i] = at[i] >= 0 ? __ldcs(matrix.columns + at[i]) : -1;
     }
     const auto fill = [&]<typename Stored>(const Stored* from) {
       Stored stored[kCount];
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) stored[i] = at[i] >= 0 ? load(from + at[i]) : 0;
+      for (int i = 0; i < kCount; ++i) stored[i] = at[i] >= 0 ? __ldcs(from + at[i]) : 0;
 #pragma unroll
       for (int i = 0; i < kCount; ++i) values[i] = static_cast<Real>(stored[i]);
     };
-    matrix.values != nullptr ? fill(matrix.values) : fill(matrix.narrow_values);
+    matrix.WithValues(fill);
   }
-
-  // They are read once, so they need not stay in the cache.
-  __device__ Entries(const SplitMatrix& matrix, Strand& strand)
-      : Entries(matrix, [&] { return strand.Next(); }, [](const auto* at) { return __ldcs(at); }) {}
 
   // Adds their terms, for the system whose vectors begin at `first`.
   template <typename Rule>

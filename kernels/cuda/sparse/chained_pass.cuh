@@ -157,12 +157,12 @@ __global__ void __launch_bounds__(kPassWarps* kWarpLanes, 3)
                                     ? mailboxes + (gate_row - run.first_row)
                                     : nullptr;
     const Seat seat(bundle);
-    const Pivot<Real> pivot(__ldg(matrix.diagonal + seat.row));
-    const auto own = pass.rule.Fetch({system, first + seat.row});
-    Strand behind(bundle, seat, pass.behind());
+    const Pivot<Real> pivot(__ldcs(matrix.diagonal + seat.row));
+    const auto own = pass.rule.Fetch(Place{system, first + seat.row});
+    Strand behind(bundle, seat, forward ? matrix.lower : matrix.upper);
     typename Rule::Terms sums = {};
     if constexpr (Rule::kPart == Part::kBoth) {
-      Strand ahead(bundle, seat, pass.ahead());
+      Strand ahead(bundle, seat, forward ? matrix.upper : matrix.lower);
       while (ahead.More()) Batch(matrix, ahead).AddTo(sums, pass, first);
     }
     while (behind.More()) {

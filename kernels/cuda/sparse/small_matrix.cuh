@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/one_block.cuh"
-#include "kernels/cuda/sparse/bundle_work.cuh"
+#include "kernels/solve/sparse/pass.h"
 
 namespace headrace::cuda {
 
@@ -12,21 +12,15 @@ struct MatrixTeam : BlockTeam {
   template <typename Rule>
   __device__ void Launch(const Pass<Rule>& pass) const {
     if (pass.systems.Skips(system)) return;
-    const auto add = [&](typename Rule::Terms& sums, int32_t begin, int32_t end) {
-      const auto next = [&] { return begin < end ? begin++ : -1; };
-      while (begin < end) {
-        Entries<typename Pass<Rule>::Real, 4>(pass.matrix, next, [](const auto* at) {
-          return __ldg(at);
-        }).AddTo(sums, pass, system * pass.matrix.size);
+    pass.matrix.WithValues([&](const auto* values) {
+      for (int32_t stage = 0; stage < pass.stages(); ++stage) {
+        const auto rows = pass.RowsOf(stage);
+        for (int32_t row = rows.begin + threadIdx.x; row < rows.end; row += kPortableThreads) {
+          pass.Visit(system, row, values);
+        }
+        __syncthreads();
       }
-    };
-    for (int32_t stage = 0; stage < pass.stages(); ++stage) {
-      const auto rows = pass.RowsOf(stage);
-      for (int32_t row = rows.begin + threadIdx.x; row < rows.end; row += kPortableThreads) {
-        pass.VisitWith(system, row, add);
-      }
-      __syncthreads();
-    }
+    });
   }
 };
 

@@ -28,8 +28,8 @@ struct Seat {
 class Strand {
  public:
   __device__ Strand(const Bundle& bundle, const Seat& seat, const int32_t* offsets) {
-    const int32_t begin = __ldg(offsets + seat.row) + bundle.piece * kPieceEntries;
-    const int32_t length = min(__ldg(offsets + seat.row + 1) - begin, kPieceEntries);
+    const int32_t begin = __ldcs(offsets + seat.row) + bundle.piece * kPieceEntries;
+    const int32_t length = min(__ldcs(offsets + seat.row + 1) - begin, kPieceEntries);
     left_ = seat.taken ? (length - seat.lane + seat.lanes - 1) >> bundle.shift : 0;
     next_ = __shfl_sync(kWholeWarp, begin, 0);
   }
@@ -50,5 +50,36 @@ class Strand {
   int32_t left_;
   int32_t next_;
 };
+
+// A lane's entries in L and then in U, so that a batch of loads need not end where L does.
+class BothStrands {
+ public:
+  __device__ BothStrands(const Bundle& bundle, const Seat& seat, const SplitMatrix& matrix)
+      : now_(bundle, seat, matrix.lower), upper_(bundle, seat, matrix.upper) {}
+
+  __device__ bool More() const { return now_.More() || (in_lower_ && upper_.More()); }
+
+  __device__ int32_t Next() {
+    if (in_lower_ && !now_.More()) {
+      now_ = upper_;
+      in_lower_ = false;
+    }
+    return now_.Next();
+  }
+
+ private:
+  Strand now_;
+  Strand upper_;
+  bool in_lower_ = true;
+};
+
+template <Part kPart>
+__device__ auto StrandOf(const Bundle& bundle, const Seat& seat, const SplitMatrix& matrix) {
+  if constexpr (kPart == Part::kBoth) {
+    return BothStrands(bundle, seat, matrix);
+  } else {
+    return Strand(bundle, seat, kPart == Part::kUpper ? matrix.upper : matrix.lower);
+  }
+}
 
 }  // namespace headrace::cuda

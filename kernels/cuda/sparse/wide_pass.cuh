@@ -2,6 +2,7 @@
 //
 // It reads 12 bytes an entry, or 8 with narrow values, once for up to eight systems. Neighbouring
 // lanes have neighbouring rows, so on a mesh their gathers are coalesced too.
+// All but x is read as a stream, which leaves x in the cache from one colour to the next.
 #pragma once
 
 #include <cuda/atomic>
@@ -11,7 +12,14 @@
 namespace headrace::cuda {
 
 // How many elements of x a lane has in flight.
-inline constexpr int kWideGathers = 8;
+inline constexpr int kWideGathers = 9;
+
+struct StreamingPlace : Place {
+  template <typename T>
+  __device__ T ReadOnce(const T* vector) const {
+    return __ldcs(vector + flat);
+  }
+};
 
 // Turns each lane's sums into its whole row's. A piece of a row leaves its own for the last piece
 // to finish, which adds them up in a fixed order; for the others this returns false.
@@ -80,28 +88,25 @@ __global__ void __launch_bounds__(kPassWarps* kWarpLanes, 8)
   };
 
   const Seat seat(bundle);
-  const double diagonal = __ldg(matrix.diagonal + seat.row);
-  Strand strand(bundle, seat, Rule::kPart == Part::kUpper ? matrix.upper : matrix.lower);
-  Strand upper = Rule::kPart == Part::kBoth ? Strand(bundle, seat, matrix.upper) : strand;
-  AwaitLaunchAhead();
-
-  decltype(pass.rule.Fetch({})) own[kSystems];
-  typename Rule::Terms sums[kSystems] = {};
+  const double diagonal = __ldcs(matrix.diagonal + seat.row);
+  auto strand = StrandOf<Rule::kPart>(bundle, seat, matrix);
+  decltype(pass.rule.Fetch(Place{})) own[kSystems];
   for_each_system([&](int s, int64_t first) {
-    own[s] = pass.rule.Fetch({first_system + s, first + seat.row});
+    own[s] = pass.rule.Fetch(StreamingPlace{{first_system + s, first + seat.row}});
   });
-#pragma unroll 1
-  for (int part = 0; part < (Rule::kPart == Part::kBoth ? 2 : 1); ++part, strand = upper) {
-    while (strand.More()) {
-      const Entries<Real, kWideGathers / kSystems> entries(matrix, strand);
-      // Without a branch, all gathers overlap. An idle system's are those of a running one.
+
+  typename Rule::Terms sums[kSystems] = {};
+  bool awaited = false;
+  do {
+    const Entries<Real, kWideGathers / kSystems> entries(matrix, strand);
+    if (!std::exchange(awaited, true)) AwaitLaunchAhead();
+    // Without a branch, all gathers overlap. An idle system's are those of a running one.
 #pragma unroll
-      for (int s = 0; s < kSystems; ++s) {
-        const int read = kSystems == 1 || (running >> s & 1) != 0 ? s : __ffs(running) - 1;
-        entries.AddTo(sums[s], pass, (first_system + read) * matrix.size);
-      }
+    for (int s = 0; s < kSystems; ++s) {
+      const int read = kSystems == 1 || (running >> s & 1) != 0 ? s : __ffs(running) - 1;
+      entries.AddTo(sums[s], pass, (first_system + read) * matrix.size);
     }
-  }
+  } while (strand.More());
 
   const Pivot<Real> pivot(diagonal);
   for_each_system([&](int s, int64_t first) {

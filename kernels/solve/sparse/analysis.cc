@@ -17,8 +17,7 @@ bool IsSmall(const Csr& csr, const MatrixTraits& traits) {
 
 class Analysis {
  public:
-  Analysis(MatrixOptions options, Ordering ordering)
-      : options_(std::move(options)), ordering_(ordering) {}
+  Analysis(MatrixOptions options, const Use& use) : options_(std::move(options)), use_(use) {}
 
   // A slice is one stage, or all that a modest matrix needs; but never two rounds of colouring.
   absl::StatusOr<std::shared_ptr<const Operator>> operator()(Stream& stream,
@@ -29,11 +28,15 @@ class Analysis {
       ASSIGN_OR_RETURN(canonical_, MakeCanonical(stream, options_, inputs));
       if (large) return nullptr;
     }
-    const Csr csr = canonical_->csr;
+    if (use_.products_only) {
+      ASSIGN_OR_RETURN(traits_, FindRowTraits(stream, *canonical_));
+      ASSIGN_OR_RETURN(Split split, SplitForProducts(stream, *canonical_));
+      return Finish(stream, std::move(split));
+    }
     if (!colouring_.has_value()) {
-      ASSIGN_OR_RETURN(traits_, FindTraits(stream, csr, options_.values.array->dtype()));
-      ASSIGN_OR_RETURN(colouring_,
-                       Colouring::Start(stream, csr, traits_.symmetric_pattern, ordering_));
+      ASSIGN_OR_RETURN(traits_, FindTraits(stream, *canonical_, options_.values.array->dtype()));
+      ASSIGN_OR_RETURN(colouring_, Colouring::Start(stream, canonical_->csr,
+                                                    traits_.symmetric_pattern, use_.ordering));
       if (large) return nullptr;
     }
     if (!colouring_->done()) {
@@ -41,15 +44,20 @@ class Analysis {
       if (large || !colouring_->done()) return nullptr;
     }
     ASSIGN_OR_RETURN(Split split, SplitByGroups(stream, *canonical_, *colouring_));
-    canonical_.reset();
-    colouring_.reset();
-    if (!IsSmall(csr, traits_)) RETURN_IF_ERROR(split.LayOut(stream));
-    return NewMatrixOperator(options_, traits_, std::move(split));
+    return Finish(stream, std::move(split));
   }
 
  private:
+  absl::StatusOr<std::shared_ptr<const Operator>> Finish(Stream& stream, Split split) {
+    const bool small = IsSmall(canonical_->csr, traits_);
+    canonical_.reset();
+    colouring_.reset();
+    if (!small) RETURN_IF_ERROR(split.LayOut(stream));
+    return NewMatrixOperator(options_, traits_, std::move(split));
+  }
+
   MatrixOptions options_;
-  Ordering ordering_;
+  Use use_;
   std::optional<CanonicalMatrix> canonical_;
   MatrixTraits traits_ = {};
   std::optional<Colouring> colouring_;
@@ -57,8 +65,8 @@ class Analysis {
 
 }  // namespace
 
-Builder NewAnalysis(MatrixOptions options, Ordering ordering) {
-  return Analysis(std::move(options), ordering);
+Builder NewAnalysis(MatrixOptions options, const Use& use) {
+  return Analysis(std::move(options), use);
 }
 
 }  // namespace headrace

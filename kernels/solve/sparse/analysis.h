@@ -5,6 +5,6 @@
 
 namespace headrace {
 
-Builder NewAnalysis(MatrixOptions options, Ordering ordering);
+Builder NewAnalysis(MatrixOptions options, const Use& use);
 
 }  // namespace headrace

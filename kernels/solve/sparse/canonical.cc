@@ -74,6 +74,7 @@ absl::StatusOr<bool> Inspect(Stream& stream, const Given& given, CanonicalMatrix
   ASSIGN_OR_RETURN(const Findings findings, ReadOne(stream, found));
   RETURN_IF_ERROR(Explain(stream, given, matrix.csr, findings));
   matrix.fits_float32 = !findings.entries.beyond_float32.found();
+  matrix.largest_entry = findings.entries.largest;
   return !findings.entries.untidy.found();
 }
 

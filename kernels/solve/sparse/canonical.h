@@ -37,7 +37,8 @@ struct Csr {
 // Finite, with columns in rising order and neither duplicates nor zeros.
 struct CanonicalMatrix {
   Csr csr;
-  bool fits_float32;  // Whether that type holds every entry off the diagonal exactly.
+  bool fits_float32;     // Whether that type holds every entry off the diagonal exactly.
+  double largest_entry;  // In magnitude.
   Arrays memory;
 };
 
@@ -91,10 +92,11 @@ struct InspectEntries {
     First not_finite;
     First untidy;
     First beyond_float32;
+    double largest;
 
     HR_PORTABLE friend Total operator+(const Total& a, const Total& b) {
       return {a.bad_column + b.bad_column, a.not_finite + b.not_finite, a.untidy + b.untidy,
-              a.beyond_float32 + b.beyond_float32};
+              a.beyond_float32 + b.beyond_float32, a.largest > b.largest ? a.largest : b.largest};
     }
   };
 
@@ -116,7 +118,8 @@ struct InspectEntries {
     const bool out_of_order = i > 0 && rows[i - 1] == rows[i] && given[i - 1] >= column;
     const bool fits = fabs(value) <= FLT_MAX && static_cast<float>(value) == value;
     return {First::If(column < 0 || column >= size, i), First::If(!(fabs(value) <= DBL_MAX), i),
-            First::If(out_of_order || value == 0, i), First::If(!fits && column != rows[i], i)};
+            First::If(out_of_order || value == 0, i), First::If(!fits && column != rows[i], i),
+            fabs(value)};
   }
   HR_PORTABLE void Finish(int64_t /*system*/, const Total& total) const { *findings = total; }
 };

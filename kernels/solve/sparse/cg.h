@@ -55,8 +55,8 @@ struct CgDirection {
   double* s;
   double* x;  // p
 
-  HR_PORTABLE Own Fetch(Place at) const {
-    return {y[at.flat], states[at.system].beta * s[at.flat]};
+  HR_PORTABLE Own Fetch(auto at) const {
+    return {at.ReadOnce(y), states[at.system].beta * at.ReadOnce(s)};
   }
   HR_PORTABLE double Settle(int64_t row, Pivot<double> pivot, Own own, Terms sums) const {
     const double next_s = pivot.value * own.y + own.last_s;
@@ -75,7 +75,7 @@ struct CgProduct {
   double* q;
   double* x;  // w
 
-  HR_PORTABLE double Fetch(Place at) const { return s[at.flat]; }
+  HR_PORTABLE double Fetch(auto at) const { return at.ReadOnce(s); }
   HR_PORTABLE Terms Term(double value, double w, double p) const {
     return {{value * w, value * p}};
   }

@@ -40,7 +40,9 @@ class MatrixPlan : public OperatorPlan {
     const int64_t vectors = sweeping ? 1 : 6;
     // The GPU has scratch for each bundle, and more to sum a residual.
     const int64_t most_bundles = rows + entries / 256;
-    return {.variant = use.ordering == Ordering::kNatural ? 1 : 0,
+    return {.variant = use.products_only                    ? 2
+                       : use.ordering == Ordering::kNatural ? 1
+                                                            : 0,
             .setup_bytes =
                 kPackedBytes + total(kAnalysis) + (use.method == Method::kAuto ? total(kHeld) : 0),
             .pass_bytes = 20 * most_bundles,
@@ -48,7 +50,7 @@ class MatrixPlan : public OperatorPlan {
             .passes = sweeping ? 1000.0 : 300.0};
   }
 
-  Builder NewBuilder(const Use& use) const override { return NewAnalysis(options_, use.ordering); }
+  Builder NewBuilder(const Use& use) const override { return NewAnalysis(options_, use); }
 
  private:
   const MatrixOptions options_;

@@ -6,7 +6,7 @@
 //     using Terms = RowSums<double, 1>;
 //     static constexpr Part kPart = Part::kBoth;
 //     Real* x;                    // What the entries are multiplied by.
-//     Own Fetch(Place at) const;  // What else the row needs, which no other row writes.
+//     Own Fetch(auto place) const;  // What else the row needs, which no other row writes.
 //     Result Settle(int64_t row, Pivot<Real> pivot, Own own, Terms sums) const;
 //   };
 //
@@ -53,6 +53,12 @@ struct Pivot {
 struct Place {
   int64_t system;
   int64_t flat;  // The row, over all systems.
+
+  // For a vector that no other row reads. A back end's own Place may keep it out of the cache.
+  template <typename T>
+  HR_PORTABLE T ReadOnce(const T* vector) const {
+    return vector[flat];
+  }
 };
 
 // The order in which a pass takes the groups.
@@ -111,49 +117,29 @@ struct Pass {
     }
   }
 
-  // The offsets of the entries that lead to the rows already passed, and of the others.
-  HR_PORTABLE const int32_t* behind() const {
-    return walk == Walk::kBackward ? matrix.upper : matrix.lower;
-  }
-  HR_PORTABLE const int32_t* ahead() const {
-    return walk == Walk::kBackward ? matrix.lower : matrix.upper;
-  }
-
-  // Does one row. `add(sums, begin, end)` adds the terms of those entries.
-  template <typename Add>
-  HR_PORTABLE auto VisitWith(int64_t system, int64_t row, Add add) const {
-    const int64_t flat = system * matrix.size + row;
-    const auto own = rule.Fetch({system, flat});
-    const Pivot<Real> pivot(matrix.diagonal[row]);
-    Terms sums = {};
-    if constexpr (Rule::kPart == Part::kBoth) add(sums, ahead()[row], ahead()[row + 1]);
-    add(sums, behind()[row], behind()[row + 1]);
-    return Settle(flat, pivot, own, sums);
-  }
-
-  // The same by one thread, given the matrix's values. With a `kStep` of the walk's sign, the row
-  // that was passed last is needed last.
+  // Does one row by one thread, given the matrix's values. In a serial matrix, a `kStep` of the
+  // walk's sign leaves for last the term that needs the row just passed.
   template <int kStep = 1, typename Stored>
   HR_PORTABLE auto Visit(int64_t system, int64_t row, const Stored* values) const {
     const int64_t first = system * matrix.size;
     const Real* const x = rule.x + first;
-    const auto term = [&](int64_t i) {
-      const int64_t column = matrix.columns[i];
-      return Term(static_cast<Real>(values[i]), x[column], CompanionAt(first + column));
+    const auto own = rule.Fetch(Place{system, first + row});
+    const Pivot<Real> pivot(matrix.diagonal[row]);
+    Terms sums = {};
+    const auto add = [&](int32_t begin, int32_t end) {
+      for (int32_t i = kStep > 0 ? begin : end - 1; kStep > 0 ? i < end : i >= begin; i += kStep) {
+        const int64_t column = matrix.columns[i];
+        sums += Term(static_cast<Real>(values[i]), x[column], CompanionAt(first + column));
+      }
     };
-    return VisitWith(system, row, [&](Terms& sums, int64_t begin, int64_t end) {
-      int64_t i = kStep > 0 ? begin : end - 1;
-      if ((end - begin) % 2 != 0) {
-        sums += term(i);
-        i += kStep;
-      }
-      // Two at a time halves both the loop's overhead and the chain of additions.
-      for (; kStep > 0 ? i < end : i >= begin; i += int64_t{2} * kStep) {
-        Terms pair = term(i);
-        pair += term(i + kStep);
-        sums += pair;
-      }
-    });
+    if (matrix.serial()) {
+      const int32_t* const parts = matrix.upper + 2 * row;
+      add(parts[Rule::kPart == Part::kLower ? 1 : 0], parts[Rule::kPart == Part::kUpper ? 1 : 2]);
+    } else {
+      if (Rule::kPart != Part::kUpper) add(matrix.lower[row], matrix.lower[row + 1]);
+      if (Rule::kPart != Part::kLower) add(matrix.upper[row], matrix.upper[row + 1]);
+    }
+    return Settle(first + row, pivot, own, sums);
   }
 };
 

@@ -38,7 +38,7 @@ struct Relax {
   const T* b;
   T* x;
 
-  HR_PORTABLE Own Fetch(Place at) const { return {b[at.flat], omega == 1 ? 0 : x[at.flat]}; }
+  HR_PORTABLE Own Fetch(auto at) const { return {at.ReadOnce(b), omega == 1 ? 0 : x[at.flat]}; }
   HR_PORTABLE T Settle(int64_t /*row*/, Pivot<T> pivot, Own own, Terms sums) const {
     const T balanced = (own.b - sums[0]) * pivot.inverse;
     return omega == 1 ? balanced : own.x + omega * (balanced - own.x);
@@ -53,7 +53,7 @@ struct SolveLower {
   const double* r;
   double* x;
 
-  HR_PORTABLE double Fetch(Place at) const { return r[at.flat]; }
+  HR_PORTABLE double Fetch(auto at) const { return at.ReadOnce(r); }
   HR_PORTABLE double Settle(int64_t /*row*/, Pivot<double> pivot, double own, Terms sums) const {
     return (own - sums[0]) * pivot.inverse;
   }

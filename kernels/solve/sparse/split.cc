@@ -1,7 +1,14 @@
 #include "kernels/solve/sparse/split.h"
 
+#include <optional>
+
 namespace headrace {
 namespace {
+
+struct RowGroups {
+  const int32_t* of_row;
+  int32_t count;
+};
 
 // For each entry and the end, how many entries before it are in L.
 absl::StatusOr<const int32_t*> CountLower(Stream& stream, const Csr& csr, const int32_t* ranks,
@@ -13,9 +20,9 @@ absl::StatusOr<const int32_t*> CountLower(Stream& stream, const Csr& csr, const 
 }
 
 // Sorts `order` by group, and within it by length.
-absl::Status OrderRows(Stream& stream, const Csr& csr, const Colouring& colouring,
+absl::Status OrderRows(Stream& stream, const Csr& csr, const RowGroups& groups,
                        const int32_t* lower_before, int32_t* order, Split& split) {
-  const int32_t count = colouring.count();
+  const int32_t count = groups.count;
   const bool exact = stream.device().registry().Find<RowsByThread>() != nullptr;
   Arrays scratch;
   ASSIGN_OR_RETURN(auto* const keys, scratch.Add<int32_t>(stream, csr.size));
@@ -24,7 +31,7 @@ absl::Status OrderRows(Stream& stream, const Csr& csr, const Colouring& colourin
   const ClassifyRows classify = {csr.each_row(), csr, lower_before, exact, keys};
   stream.Launch(classify);
   stream.Launch(SortPairs{csr.size, classify.key_limit(), keys, order, spare});
-  stream.Launch(LookUp{csr.each_row(), colouring.groups(), order, keys});
+  stream.Launch(LookUp{csr.each_row(), groups.of_row, order, keys});
   stream.Launch(SortPairs{csr.size, count, keys, order, spare});
   stream.Launch(FindStarts{{.columns = count + 1}, keys, csr.size, starts});
   split.matrix.groups = count;
@@ -35,6 +42,7 @@ absl::Status OrderRows(Stream& stream, const Csr& csr, const Colouring& colourin
 absl::Status MoveEntries(Stream& stream, const CanonicalMatrix& canonical,
                          const int32_t* lower_before, Split& split) {
   const Csr& csr = canonical.csr;
+  const PartSlots slots = {csr.size, split.matrix.serial()};
   const int64_t lengths = int64_t{2} * csr.size;
   Arrays scratch;
   ASSIGN_OR_RETURN(auto* const places, scratch.Add<int32_t>(stream, csr.size));
@@ -42,10 +50,10 @@ absl::Status MoveEntries(Stream& stream, const CanonicalMatrix& canonical,
   ASSIGN_OR_RETURN(auto* const offsets, split.memory.Add<int32_t>(stream, lengths + 1));
   stream.Zero(offsets + lengths, sizeof(int32_t));
   stream.Launch(
-      PlaceRows{csr.each_row(), csr, split.order, lower_before, places, diagonal, offsets});
+      PlaceRows{csr.each_row(), csr, split.order, lower_before, places, diagonal, slots, offsets});
   stream.Launch(PrefixSums{lengths + 1, offsets});
 
-  PlaceEntries move = {csr.each_entry(), csr, lower_before, places, offsets};
+  PlaceEntries move = {csr.each_entry(), csr, lower_before, places, slots, offsets};
   ASSIGN_OR_RETURN(move.columns, split.memory.Add<int32_t>(stream, csr.entries));
   if (canonical.fits_float32) {
     ASSIGN_OR_RETURN(move.narrow_values, split.memory.Add<float>(stream, csr.entries));
@@ -57,11 +65,28 @@ absl::Status MoveEntries(Stream& stream, const CanonicalMatrix& canonical,
   SplitMatrix& matrix = split.matrix;
   matrix.diagonal = diagonal;
   matrix.lower = offsets;
-  matrix.upper = offsets + csr.size;
+  matrix.upper = offsets + slots.Upper(0);
   matrix.columns = move.columns;
   matrix.values = move.values;
   matrix.narrow_values = move.narrow_values;
   return stream.Wait();
+}
+
+// Without groups, the result is serial.
+absl::StatusOr<Split> SplitRows(Stream& stream, const CanonicalMatrix& canonical,
+                                std::optional<RowGroups> groups) {
+  const Csr& csr = canonical.csr;
+  Split split = {.matrix = {.size = csr.size, .groups = 1}};
+  ASSIGN_OR_RETURN(auto* const order, split.memory.Add<int32_t>(stream, csr.size));
+  split.order = order;
+  stream.Launch(CountUp{csr.each_row(), order});
+  Arrays scratch;
+  ASSIGN_OR_RETURN(const int32_t* lower_before,
+                   CountLower(stream, csr, groups.has_value() ? groups->of_row : order, scratch));
+  if (groups.has_value())
+    RETURN_IF_ERROR(OrderRows(stream, csr, *groups, lower_before, order, split));
+  RETURN_IF_ERROR(MoveEntries(stream, canonical, lower_before, split));
+  return split;
 }
 
 }  // namespace
@@ -76,20 +101,22 @@ absl::Status Split::LayOut(Stream& stream) {
 
 absl::StatusOr<Split> SplitByGroups(Stream& stream, const CanonicalMatrix& canonical,
                                     const Colouring& colouring) {
-  const Csr& csr = canonical.csr;
   const auto* by_thread = stream.device().registry().Find<RowsByThread>();
-  const bool serial = by_thread != nullptr && colouring.ordering() == Ordering::kNatural &&
-                      csr.entries < by_thread->least_level_entries * colouring.count();
-  Split split = {.matrix = {.size = csr.size, .groups = 1}};
-  ASSIGN_OR_RETURN(auto* const order, split.memory.Add<int32_t>(stream, csr.size));
-  split.order = order;
-  stream.Launch(CountUp{csr.each_row(), order});
+  if (by_thread != nullptr && colouring.ordering() == Ordering::kNatural &&
+      canonical.csr.size < by_thread->least_level_rows * colouring.count()) {
+    return SplitRows(stream, canonical, std::nullopt);
+  }
+  return SplitRows(stream, canonical, RowGroups{colouring.groups(), colouring.count()});
+}
+
+absl::StatusOr<Split> SplitForProducts(Stream& stream, const CanonicalMatrix& canonical) {
+  if (stream.device().registry().Find<RowsByThread>() != nullptr) {
+    return SplitRows(stream, canonical, std::nullopt);
+  }
   Arrays scratch;
-  ASSIGN_OR_RETURN(const int32_t* lower_before,
-                   CountLower(stream, csr, colouring.groups(), scratch));
-  if (!serial) RETURN_IF_ERROR(OrderRows(stream, csr, colouring, lower_before, order, split));
-  RETURN_IF_ERROR(MoveEntries(stream, canonical, lower_before, split));
-  return split;
+  ASSIGN_OR_RETURN(auto* const zeros, scratch.Add<int32_t>(stream, canonical.csr.size));
+  stream.Zero(zeros, scratch.bytes());
+  return SplitRows(stream, canonical, RowGroups{zeros, 1});
 }
 
 absl::StatusOr<Split> SplitLike(Stream& stream, const CanonicalMatrix& canonical,

@@ -20,6 +20,9 @@ struct Split {
 absl::StatusOr<Split> SplitByGroups(Stream& stream, const CanonicalMatrix& canonical,
                                     const Colouring& colouring);
 
+// Needs no colours, and is good only for products. Waits for the stream.
+absl::StatusOr<Split> SplitForProducts(Stream& stream, const CanonicalMatrix& canonical);
+
 // Numbers the rows as `like` does, which must outlive the result. That is good only for products.
 // Waits for the stream.
 absl::StatusOr<Split> SplitLike(Stream& stream, const CanonicalMatrix& canonical,
@@ -66,6 +69,15 @@ struct ClassifyRows {
   }
 };
 
+// Where a row's two parts are in the list of offsets. See SplitMatrix.
+struct PartSlots {
+  int64_t size;
+  bool serial;
+
+  HR_PORTABLE int64_t Lower(int64_t row) const { return serial ? 2 * row + 1 : row; }
+  HR_PORTABLE int64_t Upper(int64_t row) const { return serial ? 2 * row : size + row; }
+};
+
 // For each new row: notes its place, and writes its diagonal and its lengths in L and in U.
 struct PlaceRows {
   Extent extent;
@@ -74,6 +86,7 @@ struct PlaceRows {
   const int32_t* lower_before;  // For each entry, how many before it are in L.
   int32_t* places;
   double* diagonal;
+  PartSlots slots;
   int32_t* lengths;
 
   HR_PORTABLE void operator()(Cell cell) const {
@@ -83,8 +96,8 @@ struct PlaceRows {
     const int32_t lower = lower_before[end] - lower_before[begin];
     places[row] = static_cast<int32_t>(cell.x);
     diagonal[cell.x] = csr.diagonal[row];
-    lengths[cell.x] = lower;
-    lengths[csr.size + cell.x] = csr.Links(row) - lower;
+    lengths[slots.Lower(cell.x)] = lower;
+    lengths[slots.Upper(cell.x)] = csr.Links(row) - lower;
   }
 };
 
@@ -93,7 +106,8 @@ struct PlaceEntries {
   Csr csr;
   const int32_t* lower_before;
   const int32_t* places;
-  const int32_t* offsets;  // Those of L, and then those of U.
+  PartSlots slots;
+  const int32_t* offsets;
   int32_t* columns;
   double* values;
   float* narrow_values;
@@ -107,8 +121,8 @@ struct PlaceEntries {
     const int32_t lower = lower_before[i] - lower_before[begin];
     const int32_t upper = i - begin - lower - (column > row && csr.diagonal[row] != 0 ? 1 : 0);
     const int32_t to = lower_before[i + 1] > lower_before[i]
-                           ? offsets[places[row]] + lower
-                           : offsets[int64_t{csr.size} + places[row]] + upper;
+                           ? offsets[slots.Lower(places[row])] + lower
+                           : offsets[slots.Upper(places[row])] + upper;
     columns[to] = places[column];
     if (values != nullptr) {
       values[to] = csr.values[i];

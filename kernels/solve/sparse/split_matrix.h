@@ -30,7 +30,8 @@ struct SplitMatrix {
   const int32_t* group_starts;  // One more than there are groups; null if `serial`.
   const double* diagonal;
 
-  // Row offsets, for L and for U, into the same columns and values.
+  // Row offsets, for L and for U, into the same columns and values. A serial matrix keeps each row
+  // whole instead: both are one list of where each row's U and then its L begin.
   const int32_t* lower;
   const int32_t* upper;
   int32_t* columns;
@@ -44,6 +45,9 @@ struct SplitMatrix {
   // Whether the rows are instead in the caller's order, to be taken one by one. See RowsByThread.
   HR_PORTABLE bool serial() const { return group_starts == nullptr; }
 
+  // For the host, where it can read the arrays.
+  int64_t links() const { return lower[int64_t{2} * size]; }
+
   template <typename Visit>
   HR_PORTABLE auto WithValues(Visit visit) const {
     return values != nullptr ? visit(values) : visit(narrow_values);
@@ -53,9 +57,9 @@ struct SplitMatrix {
 // A back end whose threads each take row after row adds this to its registry. A group's rows then
 // go by their exact lengths, which makes its branches predictable.
 struct RowsByThread {
-  // Dependency levels with fewer entries, on average, are not worth sharing out, and leave the
+  // Dependency levels with fewer rows, on average, are not worth sharing out, and leave the
   // matrix serial.
-  int64_t least_level_entries;
+  int64_t least_level_rows;
 };
 
 // A back end's own tables for passes over a matrix, which hold no packed memory.

@@ -1,29 +1,40 @@
 #include "kernels/solve/sparse/traits.h"
 
 namespace headrace {
+namespace {
 
-absl::StatusOr<MatrixTraits> FindTraits(Stream& stream, const Csr& csr, DType dtype) {
-  struct Findings {
-    InspectRows::Total rows;
-    InspectMirrors::Total mirrors;
-  };
+// Runs a kernel that leaves its total in `findings`, and waits for that.
+template <typename Kernel>
+absl::StatusOr<typename Kernel::Total> Reduce(Stream& stream, Kernel kernel) {
   Arrays memory;
-  ASSIGN_OR_RETURN(auto* const found, memory.Add<Findings>(stream, 1));
-  stream.Zero(found, sizeof(Findings));
-  stream.Launch(InspectRows{csr.each_row(), csr, &found->rows});
-  const double tolerance = dtype == DType::kFloat32 ? 1e-6 : 1e-12;
-  stream.Launch(InspectMirrors{csr.each_entry(), csr, tolerance, &found->mirrors});
-  ASSIGN_OR_RETURN(const Findings findings, ReadOne(stream, found));
+  ASSIGN_OR_RETURN(kernel.findings, memory.Add<typename Kernel::Total>(stream, 1));
+  stream.Zero(kernel.findings, sizeof(*kernel.findings));
+  stream.Launch(kernel);
+  return ReadOne(stream, kernel.findings);
+}
 
-  const auto& [rows, mirrors] = findings;
+}  // namespace
+
+absl::StatusOr<MatrixTraits> FindRowTraits(Stream& stream, const CanonicalMatrix& matrix) {
+  ASSIGN_OR_RETURN(const auto rows, Reduce(stream, InspectRows{matrix.csr.each_row(), matrix.csr}));
   MatrixTraits traits = {
-      .symmetric_pattern = !mirrors.missing.found(),
       .one_signed_diagonal = !rows.positive.found() || !rows.negative.found(),
       .typical_diagonal = std::sqrt(rows.largest) / std::sqrt(rows.largest_inverse),
       .least_diagonal = 1 / rows.largest_inverse,
-      .largest_entry = mirrors.largest,
+      .largest_entry = matrix.largest_entry,
       .longest_row = rows.longest};
   if (rows.zero.found()) traits.zero_diagonal = rows.zero.position();
+  return traits;
+}
+
+absl::StatusOr<MatrixTraits> FindTraits(Stream& stream, const CanonicalMatrix& matrix,
+                                        DType dtype) {
+  const Csr& csr = matrix.csr;
+  const double tolerance = dtype == DType::kFloat32 ? 1e-6 : 1e-12;
+  ASSIGN_OR_RETURN(MatrixTraits traits, FindRowTraits(stream, matrix));
+  ASSIGN_OR_RETURN(const auto mirrors,
+                   Reduce(stream, InspectMirrors{csr.each_entry(), csr, tolerance}));
+  traits.symmetric_pattern = !mirrors.missing.found();
   if (mirrors.different.found()) {
     auto& [row, column] = traits.asymmetry.emplace();
     ASSIGN_OR_RETURN(row, ReadOne(stream, csr.rows + mirrors.different.position()));

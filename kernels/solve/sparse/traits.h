@@ -23,8 +23,11 @@ struct MatrixTraits {
   int32_t longest_row;
 };
 
+// All but the two that concern symmetry. Waits for the stream.
+absl::StatusOr<MatrixTraits> FindRowTraits(Stream& stream, const CanonicalMatrix& matrix);
+
 // Entries count as symmetric that differ by the rounding of `dtype`. Waits for the stream.
-absl::StatusOr<MatrixTraits> FindTraits(Stream& stream, const Csr& csr, DType dtype);
+absl::StatusOr<MatrixTraits> FindTraits(Stream& stream, const CanonicalMatrix& matrix, DType dtype);
 
 struct InspectRows {
   struct Total {
@@ -67,11 +70,9 @@ struct InspectMirrors {
   struct Total {
     First missing;
     First different;
-    double largest;
 
     HR_PORTABLE friend Total operator+(const Total& a, const Total& b) {
-      return {a.missing + b.missing, a.different + b.different,
-              a.largest > b.largest ? a.largest : b.largest};
+      return {a.missing + b.missing, a.different + b.different};
     }
   };
 
@@ -92,7 +93,7 @@ struct InspectMirrors {
     const bool different =
         gap > tolerance * fabs(value) &&
         gap > tolerance * fmin(fabs(csr.diagonal[row]), fabs(csr.diagonal[column]));
-    return {First::If(missing, cell.x), First::If(different, cell.x), fabs(value)};
+    return {First::If(missing, cell.x), First::If(different, cell.x)};
   }
   HR_PORTABLE void Finish(int64_t /*system*/, const Total& total) const { *findings = total; }
 };
