@@ -5,7 +5,8 @@
 namespace headrace {
 namespace {
 
-// Back ends do several sweeps in a pass over memory; a slice holds whole pairs of such passes.
+// Back ends do several sweeps of a grid in one pass over memory; a slice holds whole pairs of such
+// passes.
 constexpr int64_t kSweepsPerPass = 4;
 constexpr int64_t kSweepGranule = 24;
 
@@ -63,7 +64,8 @@ class SweepTask : public Task {
 
   absl::Status SweepSlice(Stream& stream, std::span<Item> items, int64_t sweeps) {
     const SolvePlan& plan = batch_.plan();
-    int64_t slice = kSweepsPerPass * batch_.PassesPerSlice(stream.device());
+    const bool is_grid = plan.a().summary().shape.size() > 1;
+    int64_t slice = (is_grid ? kSweepsPerPass : 1) * batch_.PassesPerSlice(stream.device());
     if (slice > kSweepGranule) slice -= slice % kSweepGranule;
     const int64_t count = std::min(slice, sweeps - done_);
     if (count > 0) {
