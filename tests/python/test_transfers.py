@@ -10,7 +10,7 @@ import threading
 
 import numpy as np
 import pytest
-from servers import fails_with, wait_until
+from servers import fails_with, python, wait_until
 
 import headrace
 from headrace.v1.im2col_pb2 import Im2colRequest, Window
@@ -50,6 +50,17 @@ def test_sizes_around_chunks_and_parts_come_back(gpu, size):
     assert reports[-1] == (size, size)
     assert np.array_equal(stored.numpy(), array)
     assert np.array_equal(gpu.gather("a", {"a": array}), array)
+
+
+def test_a_thread_that_outlives_the_main_one_can_transfer(server):
+    program = f"""
+import headrace, numpy, threading
+def work():
+    threading.main_thread().join()
+    print(headrace.connect({server.address!r}).put(numpy.ones(1 << 20)).numpy().sum())
+threading.Thread(target=work).start()
+"""
+    assert python("-c", program).communicate(timeout=60) == ("1048576.0\n", "")
 
 
 def test_large_inputs_and_results_leave_nothing_behind(empty_server):

@@ -1,5 +1,6 @@
 """Calls to a server or its replicas: channels, credentials, deadlines, retries and errors."""
 
+import contextlib
 import enum
 import functools
 import math
@@ -216,7 +217,11 @@ class Transport:
         with self._lock:
             if self._closed:
                 raise _closed()
-            return self._threads.submit(work)
+            with contextlib.suppress(RuntimeError):  # Pools close once the main thread has ended.
+                return self._threads.submit(work)
+        done: Future[T] = Future()
+        done.set_result(work())
+        return done
 
     def close(self) -> None:
         with self._lock:
