@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -18,6 +19,7 @@ namespace {
 
 constexpr absl::Duration kLongestRetrying = absl::Minutes(1);
 constexpr absl::Duration kRedialPause = absl::Milliseconds(50);
+constexpr absl::Duration kPollTime = absl::Microseconds(300);
 constexpr const char* kPushback = "grpc-retry-pushback-ms";
 
 // Each call goes to the next replica that is connected and whose health service says SERVING.
@@ -216,7 +218,7 @@ absl::StatusOr<absl::Cord> Rpc::Unary(const absl::Cord& request) {
       Stub().PrepareUnaryCall(&context_, method_, wire::ToByteBuffer(request), &queue_);
   call->StartCall();
   call->Finish(&reply, &status, this);
-  Wait();
+  if (!Poll()) Wait();
   RETURN_IF_ERROR(Outcome(status));
   return wire::TakeCord(reply);
 }
@@ -254,6 +256,23 @@ absl::Status Rpc::Stream(absl::Cord request,
                          absl::FunctionRef<absl::Status(const absl::Cord&)> take) {
   std::optional<absl::Cord> unsent = std::move(request);
   return Stream([&] { return std::exchange(unsent, std::nullopt); }, take);
+}
+
+// Waking a core that has gone idle can take longer than a small call, above all in a virtual
+// machine. One thread of the process polls at a time, so that many callers cost no more than one.
+bool Rpc::Poll() {
+  static std::atomic_flag is_taken;
+  if (is_taken.test_and_set()) return false;
+  void* tag = nullptr;
+  bool ok = false;
+  bool done = false;
+  for (const absl::Time end = absl::Now() + kPollTime; !done && absl::Now() < end;) {
+    std::this_thread::yield();
+    done = queue_.AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC)) ==
+           grpc::CompletionQueue::GOT_EVENT;
+  }
+  is_taken.clear();
+  return done;
 }
 
 bool Rpc::Wait() {
