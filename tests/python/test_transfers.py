@@ -40,7 +40,7 @@ def assert_nothing_is_left(server):
     wait_until(lambda: server.metric("headrace_memory_used_bytes") == 0)
 
 
-@pytest.mark.parametrize("size", [MIB, MIB + 1, 2 * MIB, 8 * MIB + 1, 13 * MIB + 5])
+@pytest.mark.parametrize("size", [MIB, MIB + 1, 2 * MIB, 16 * MIB, 16 * MIB + 1, 37 * MIB + 5])
 def test_sizes_around_chunks_and_parts_come_back(gpu, size):
     array = np.random.default_rng(size).integers(256, size=size, dtype=np.uint8)
     reports = []

@@ -4,7 +4,6 @@ The chunks are framed here, because Protobuf would copy each of them twice more.
 """
 
 import functools
-import io
 import os
 from collections.abc import Callable, Iterator
 from concurrent import futures
@@ -23,9 +22,8 @@ from headrace.v1.tensor_pb2 import Tensor
 T = TypeVar("T")
 TransferProgress = Callable[[int, int], object]
 
-_CHUNK_BYTES = 2 << 20
+_CHUNK_BYTES = 4 << 20
 _LEAST_PART_BYTES = 1 << 20
-_MOST_UNCHUNKED_BYTES = 4 << 20
 _PROGRESS_SECONDS = 0.1
 _DATA_TAG = 2 << 3 | 2  # `data` is field 2, with a length, in both UploadRequest and Chunk.
 
@@ -44,7 +42,7 @@ class _Part:
     ) -> bytes:
         header.part.CopyFrom(self.range)
         lead = UploadRequest(header=header).SerializeToString()
-        if self.bytes.size <= _MOST_UNCHUNKED_BYTES:
+        if self.bytes.size <= _CHUNK_BYTES:
             # On the wire this is a stream of one message, for which grpcio would start two threads.
             reply = target.call("Upload", _with_data(lead, self.bytes), deadline, self.connection)
             self.moved = self.bytes.size
@@ -163,13 +161,7 @@ def _move(
 
 
 def _with_data(lead: bytes, data: NDArray[np.uint8]) -> bytes:
-    """A message with a `data` field after `lead`. Unlike `bytes.join`, NumPy copies without the
-    interpreter's lock, and BytesIO then gives its buffer away."""
-    lead += _varint(_DATA_TAG) + _varint(data.size)
-    message = io.BytesIO(bytes(len(lead) + data.size))
-    message.write(lead)
-    np.frombuffer(message.getbuffer(), np.uint8)[len(lead) :] = data
-    return message.getvalue()
+    return b"".join((lead, _varint(_DATA_TAG), _varint(data.size), data.data))
 
 
 def _data_field(chunk: bytes) -> NDArray[np.uint8]:
