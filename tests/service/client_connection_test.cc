@@ -42,6 +42,7 @@ class ClientAccessTest : public ::testing::Test {
           "cd '$0' && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
           "-subj /CN=$1 -addext subjectAltName=IP:127.0.0.1 -keyout $1.key -out $1.pem $2 2>log",
           File(""), name, name == "ca" || name == "stranger" ? "" : "-CA ca.pem -CAkey ca.key");
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread handles signals or children.
       ASSERT_EQ(std::system(command.c_str()), 0) << command;
     }
   }
