@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/portable.h"
 #include "kernels/solve/grid/assembly_kernels.h"
@@ -8,11 +10,34 @@
 #include "kernels/solve/grid/sweep_kernels.h"
 
 namespace headrace::cpu {
+namespace {
+
+struct Atomics {
+  static int Load(int& at) { return std::atomic_ref(at).load(std::memory_order_relaxed); }
+  static void Store(int& at, int value) {
+    std::atomic_ref(at).store(value, std::memory_order_relaxed);
+  }
+  static bool Replace(int& at, int expected, int value) {
+    return std::atomic_ref(at).compare_exchange_strong(expected, value, std::memory_order_relaxed);
+  }
+};
+
+template <typename Kernel>
+void AddWithAtomics(Registry& registry) {
+  registry.AddKernel<Kernel>([](Stream& stream, const Kernel& kernel) {
+    return Run(stream, [kernel] { RunPortable(grid::WithAtomics<Kernel, Atomics>{kernel}); });
+  });
+}
+
+}  // namespace
 
 void AddGrid(Registry& registry) {
-  AddPortable(registry, KernelList<grid::AssemblyKernels, grid::CoarseningKernels,
-                                   grid::CycleKernels, grid::EquationKernels, grid::KrylovKernels,
-                                   grid::NullSpaceKernels, grid::SweepKernels>{});
+  AddWithAtomics<grid::JoinTrees>(registry);
+  AddWithAtomics<grid::LabelCells>(registry);
+  AddPortable(registry,
+              KernelList<grid::AssemblyKernels, grid::CoarseningKernels, grid::CycleKernels,
+                         grid::EquationKernels, grid::KrylovKernels, grid::NullSpaceKernels,
+                         grid::RegionKernels, grid::SweepKernels>{});
 }
 
 }  // namespace headrace::cpu

@@ -69,6 +69,19 @@ absl::Status FaultOf(const Geometry& geometry, const AssemblyReport& report) {
                  ToString(cell), ", which overflows; expected smaller numbers or a wider spacing");
 }
 
+// The ties that leave out what a high contrast cuts, if the contrast is high.
+std::optional<Ties> SealsOf(const Geometry& geometry, Ties ties, const Census& census) {
+  constexpr double kHighContrast = 5e4;
+  constexpr double kNearlyLeast = 30;
+  if (census.largest_k * census.largest_inverse_k <= kHighContrast) return std::nullopt;
+  ties.weak = 1 / kHighContrast;
+  ties.faint = kNearlyLeast / census.largest_inverse_k;  // For a seal with no sharp edge.
+  ties.weak_ground = ties.weak * std::ranges::max(geometry.axes, {}, &Axis::weight).weight;
+  // If nothing anchors the grid, one region's level is free, and the others are relative to it.
+  if (census.floating == geometry.lattice.cells()) ties.top = census.largest_k;
+  return ties;
+}
+
 // The stencil of `scale` times A.
 template <typename T, int kRank>
 ConstantStencil<T, kRank> MakeConstantStencil(const Geometry& geometry, const Materials& materials,
@@ -147,25 +160,21 @@ absl::StatusOr<Assembly<FaceStencil, kRank>> AssembleVariable(Stream& stream,
   const Census& census = reports[0].census;
   if (census.held > 0) assembly.with_held_cells = arrays.wide;
   assembly.unit = PowerOfTwoNear(std::sqrt(census.largest) / std::sqrt(census.largest_inverse));
+  stream.Launch(NarrowFaces{lattice.Cells(), arrays.wide, arrays.narrow, 1 / assembly.unit});
 
   // Where every cell conducts, any ground or held cell anchors them all.
-  Buffer ties;
+  const Ties ties = {arrays.wide, assemble.conductivity};
   if (census.floating == lattice.cells()) {
     assembly.null_space = NullSpace::Whole(lattice);
   } else if (census.insulating > 0 && census.floating > 0) {
-    ASSIGN_OR_RETURN(ties, stream.AllocatePacked(lattice.cells()));
+    ASSIGN_OR_RETURN(assembly.null_space, NullSpace::OfRegions(stream, ties));
   }
-  stream.Launch(NarrowFaces{lattice.Cells(), arrays.wide, arrays.narrow, 1 / assembly.unit,
-                            ties.as<uint8_t>()});
-  if (ties.size() > 0) {
-    ASSIGN_OR_RETURN(const auto bits, stream.Read<uint8_t>(ties, lattice.cells()));
-    ASSIGN_OR_RETURN(assembly.null_space, NullSpace::OfRegions(stream, lattice, bits));
-  }
+  assembly.seals = SealsOf(geometry, ties, census);
   return assembly;
 }
 
 int64_t VariableAssemblyBytes(const Geometry& geometry, const Materials& materials) {
-  const int64_t for_regions = materials.may_insulate() ? 1 + NullSpace::kTableBytes : 0;
+  const int64_t for_regions = materials.may_insulate() ? Regions<double>::kBytesPerCell : 0;
   return ArrayBytes(geometry) + for_regions * geometry.lattice.cells();
 }
 

@@ -31,6 +31,9 @@ struct Assembly {
   Stencil<float, kRank> narrow;
   double unit = 1;
 
+  // For a high contrast only. It reads the inputs, so it is good only while they are.
+  std::optional<Ties> seals;
+
   FieldView wall_conductivity[kAxes][2];
   std::optional<FaceStencil<double, kAxes>> with_held_cells;  // `wide` again, if it has any.
   NullSpace null_space;

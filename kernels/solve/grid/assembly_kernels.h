@@ -36,6 +36,8 @@ struct Census {
   int64_t floating;    // Free cells with no ground.
   double largest;      // Of the free cells' diagonals, roughly,
   double largest_inverse;
+  double largest_k;  // and of the conductivities that are not 0.
+  double largest_inverse_k;
 
   HR_PORTABLE friend Census operator+(const Census& a, const Census& b) {
     return {a.faulty > b.faulty ? a.faulty : b.faulty,
@@ -43,7 +45,9 @@ struct Census {
             a.insulating + b.insulating,
             a.floating + b.floating,
             fmax(a.largest, b.largest),
-            fmax(a.largest_inverse, b.largest_inverse)};
+            fmax(a.largest_inverse, b.largest_inverse),
+            fmax(a.largest_k, b.largest_k),
+            fmax(a.largest_inverse_k, b.largest_inverse_k)};
   }
 };
 
@@ -104,7 +108,9 @@ struct AssembleFaces {
             .insulating = k == 0,
             .floating = !held && ground == 0,
             .largest = held ? 0 : diagonal,
-            .largest_inverse = held ? 0 : 1 / fmax(diagonal, DBL_MIN)};
+            .largest_inverse = held ? 0 : 1 / fmax(diagonal, DBL_MIN),
+            .largest_k = k,
+            .largest_inverse_k = k > 0 ? 1 / fmax(k, DBL_MIN) : 0};
   }
 
   HR_PORTABLE void Finish(int64_t /*system*/, const Census& census) const {
@@ -113,11 +119,8 @@ struct AssembleFaces {
   }
 };
 
-// What a cell is tied to: a bit for its link to the next cell along each axis, and these.
-enum Tie : uint8_t { kGroundTie = 1 << kAxes, kHeldTie = 2 << kAxes };
-
 // Fills in the float32 stencil of `scale` times A, in which a link to a held cell has become
-// ground, and a held cell's row is empty. Fills in `ties` too, unless it is null.
+// ground, and a held cell's row is empty.
 struct NarrowFaces {
   static constexpr bool kHeavy = true;
 
@@ -125,7 +128,6 @@ struct NarrowFaces {
   Faces<double> wide;
   Faces<float> narrow;
   double scale;
-  uint8_t* ties;
 
   HR_PORTABLE void operator()(Cell cell) const {
     const bool held = wide.ground[cell.index] == kHeld;
@@ -140,13 +142,10 @@ struct NarrowFaces {
       }
     });
     narrow.ground[cell.index] = static_cast<float>(scale * ground);
-    int tied = held ? kHeldTie : ground > 0 ? kGroundTie : 0;
     Unrolled<0, kAxes>([&](int axis) {
       if (axis < kAxes - wide.lattice.rank()) return;
       narrow.link[axis][cell.index] = static_cast<float>(scale * ahead[axis]);
-      if (ahead[axis] > 0) tied |= 1 << axis;
     });
-    if (ties != nullptr) ties[cell.index] = static_cast<uint8_t>(tied);
   }
 };
 

@@ -94,8 +94,11 @@ struct ProjectOperator {
   static constexpr double kRounding = 1e-6;
 
   // A column with less energy than this share of its cells' own is constant over a region that
-  // nothing anchors, or all but so. What is left is rounding, so it is grounded up to this share.
-  static constexpr double kLeastEnergy = 3e-7;
+  // nothing anchors, or all but so. What is left is rounding,
+  static constexpr double kLeastEnergy = 1e-12;
+
+  // so it is grounded up to this share. Islands of high conductivity lie in between.
+  static constexpr double kNullEnergy = 1e-3;
 
   Extent extent;
   Stencil stencil;
@@ -143,7 +146,7 @@ struct ProjectOperator {
       if (fabs(shortfall) > kRounding) ground -= product[i] * shortfall;
     }
     const double energy = -links[kCentre];
-    ground += fmax(kLeastEnergy * energy_apart - energy, 0.0);
+    if (energy < kLeastEnergy * energy_apart) ground += kNullEnergy * energy_apart - energy;
     coarse.planes[coarse.kGroundPlane][slot] = static_cast<float>(ground);
     for (int i = 1; i <= kReach<kRank>; ++i) {
       coarse.planes[i][slot] = static_cast<float>(links[kCentre + i]);

@@ -34,7 +34,7 @@ class GridPlan : public OperatorPlan {
     Needs needs;
     if (!materials_.constant()) needs.setup_bytes = VariableAssemblyBytes(geometry_, materials_);
     // The null space goes out of b twice and out of x once, and each time may take new memory.
-    needs.system_bytes = 3 * grid::NullSpace::kSumBytes * (materials_.may_insulate() ? cells : 1);
+    needs.system_bytes = 2 * 8 * (materials_.may_insulate() ? cells : 1);
     if (use.method == Method::kGaussSeidel) {
       needs.system_bytes += vector_bytes;
       return needs;

@@ -61,17 +61,21 @@ class GridOperator : public Operator {
     if (!hierarchy_.has_value()) return NewGaussSeidel(stream, *this, relaxation, equations);
     const Extent extent = equations.extent();
     ASSIGN_OR_RETURN(Cycle cycle, Cycle::Make(stream, *hierarchy_, extent.systems));
+    if (a_.seals.has_value()) {
+      stream.Launch(DoubtFirstIterates{{.columns = extent.systems}, equations.systems.states});
+    }
     if (method == Method::kCg) {
       ASSIGN_OR_RETURN(Buffer direction,
                        stream.AllocatePacked(extent.systems * extent.columns * sizeof(float)));
       return std::make_unique<MultigridCg<Assembly<Stencil, kRank>>>(
           a_, std::move(cycle), std::move(direction), equations);
     }
-    const auto precondition = [cycle = std::move(cycle), extent, unit = a_.unit](
+    const auto precondition = [cycle = std::move(cycle), extent, x = equations.x, this](
                                   Stream& stream, Systems systems, const double* r, double* z) {
       stream.Launch(NarrowResidual{extent, systems, r, cycle.b()});
       cycle.Run(stream, systems);
-      stream.Launch(WidenCorrection{extent, systems, 1 / unit, cycle.x(), z});
+      LaunchStep(stream, WidenCorrection{extent, systems, 1 / a_.unit, cycle.x(), z},
+                 a_.seals.has_value(), x);
     };
     return NewBicgstab(stream, *this, {precondition, kCyclePasses}, equations);
   }
@@ -127,6 +131,9 @@ absl::StatusOr<std::shared_ptr<const Operator>> Complete(Stream& stream,
   std::optional<Hierarchy> hierarchy;
   if (multigrid) {
     ASSIGN_OR_RETURN(hierarchy, Hierarchy::Build(stream, assembly.geometry, assembly.narrow));
+    if (assembly.seals.has_value()) {
+      RETURN_IF_ERROR(hierarchy->AddSealedRegions(stream, *assembly.seals, 1 / assembly.unit));
+    }
   }
   return std::make_shared<GridOperator<Stencil, kRank>>(std::move(assembly), std::move(hierarchy));
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "kernels/solve/grid/doubt.h"
 #include "kernels/solve/grid/equation_kernels.h"
 
 namespace headrace::grid {
@@ -59,11 +60,12 @@ struct TakeStep {
   double* x;
 
   HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE void operator()(Cell cell) const {
+  HR_PORTABLE double operator()(Cell cell) const {
     const SystemState& state = systems.states[cell.system];
     const double direction = z[cell.flat] + state.beta * p[cell.flat];
     x[cell.flat] += state.alpha * direction;
     p[cell.flat] = static_cast<float>(direction);
+    return state.alpha * direction;
   }
 };
 
@@ -85,10 +87,13 @@ struct WidenCorrection {
   double* to;
 
   HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE void operator()(Cell cell) const { to[cell.flat] = factor * from[cell.flat]; }
+  HR_PORTABLE double operator()(Cell cell) const {
+    return to[cell.flat] = factor * from[cell.flat];
+  }
 };
 
 using KrylovKernels =
-    KernelList<ForFineStencils<ChooseStep, float>, TakeStep, NarrowResidual, WidenCorrection>;
+    KernelList<ForFineStencils<ChooseStep, float>, TakeStep, NarrowResidual, WidenCorrection,
+               DoubtFirstIterates, Doubting<TakeStep>, Doubting<WidenCorrection>>;
 
 }  // namespace headrace::grid

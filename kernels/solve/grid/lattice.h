@@ -82,6 +82,9 @@ struct Lattice {
     return axis == 0 ? size[1] * size[2] : axis == 1 ? size[2] : 1;
   }
   HR_PORTABLE int Index(const Point& p) const { return (p[0] * size[1] + p[1]) * size[2] + p[2]; }
+  HR_PORTABLE Point PointAt(int index) const {
+    return {{index / Stride(0), index / size[2] % size[1], index % size[2]}};
+  }
   Extent Cells(int64_t systems = 1) const { return {systems, size[0], size[1], size[2]}; }
 
   // Whether the first and last cells are neighbours of the same parity.

@@ -184,6 +184,13 @@ int64_t Hierarchy::BytesFor(const Geometry& geometry, bool constant) {
   return BytesTakenBy([&](Carving& carving) { LayOutLevels(geometry, constant, carving); });
 }
 
+absl::Status Hierarchy::AddSealedRegions(Stream& stream, const Ties& seals, double scale) {
+  ASSIGN_OR_RETURN(sealed_, Regions<float>::Find(stream, seals));
+  stream.Launch(GatherLeaks{sealed_.Divisors(), seals, scale});
+  Regions<float>::Merge(stream, sealed_.Divisors());
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Cycle> Cycle::Make(Stream& stream, const Hierarchy& hierarchy, int64_t systems) {
   const auto lay_out = [&](Carving& carving) {
     return LayOutVectors(hierarchy.geometry_, systems, carving);
@@ -209,6 +216,11 @@ void Cycle::Run(Stream& stream, Systems systems) const {
   levels[last]->Solve(stream, systems, vectors_[last]);
   for (size_t i = last; i-- > 0;) {
     levels[i]->Ascend(stream, systems, vectors_[i], vectors_[i + 1].x);
+  }
+  if (const Regions<float>& sealed = hierarchy_->sealed_; !sealed.empty()) {
+    const LevelVectors& fine = vectors_[0];
+    stream.Launch(
+        SpreadQuotients<float>{sealed.Sum(stream, systems.count, fine.b, fine.spare), 1, fine.x});
   }
 }
 

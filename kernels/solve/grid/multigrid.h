@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/solve/grid/geometry.h"
-#include "kernels/solve/operator.h"
+#include "kernels/solve/grid/regions.h"
 
 namespace headrace::grid {
 
@@ -22,7 +22,12 @@ class Hierarchy {
   // What Build allocates.
   static int64_t BytesFor(const Geometry& geometry, bool constant);
 
-  int64_t bytes() const { return memory_.size(); }
+  // The levels lose sight of a region that `seals` all but cut off, so each gets a correction of
+  // its own: what flows in, over what a rise of 1 would leak. The fine stencil is `scale` times
+  // that of the seals. Waits for the stream.
+  absl::Status AddSealedRegions(Stream& stream, const Ties& seals, double scale);
+
+  int64_t bytes() const { return memory_.size() + sealed_.bytes(); }
 
  private:
   friend class Cycle;
@@ -30,6 +35,7 @@ class Hierarchy {
   Geometry geometry_;
   Buffer memory_;
   std::vector<std::shared_ptr<const Level>> levels_;
+  Regions<float> sealed_;
 };
 
 // One level's vectors, for all systems.

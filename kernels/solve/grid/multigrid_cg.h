@@ -34,7 +34,8 @@ class MultigridCg : public Iteration {
       cycle_.Run(stream, systems);
       stream.Launch(ChooseStep<decltype(a_.narrow)>{Stacks(), systems, a_.narrow, a_.unit,
                                                     cycle_.b(), cycle_.x(), p});
-      stream.Launch(TakeStep{equations_.extent(), systems, cycle_.x(), p, equations_.x});
+      LaunchStep(stream, TakeStep{equations_.extent(), systems, cycle_.x(), p, equations_.x},
+                 a_.seals.has_value(), equations_.x);
       Judge(stream, slice.VerdictOf(step));
     }
   }
