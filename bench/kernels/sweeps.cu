@@ -23,7 +23,7 @@ __global__ void RelaxOneColour(T* u, const T* b, int planes, int rows, int colum
 }
 
 template <typename T>
-void Compare(Stream& stream, DType dtype, const Shape& shape) {
+void Compare(Stream& stream, DType dtype, const Shape& shape, std::optional<double> target) {
   const bool flat = shape.size() == 2;
   const int sweeps = flat ? 120 : 24;
   const TensorType type = Must(TensorType::Make(dtype, shape));
@@ -52,15 +52,16 @@ void Compare(Stream& stream, DType dtype, const Shape& shape) {
   }
   const double billions = 1e-9 * sweeps * static_cast<double>(type.elements());
   Report(absl::StrCat("sweeps ", type.ToString()), "G updates/s", billions / ours.seconds,
-         "a launch per colour", billions / plain);
+         "a launch per colour", billions / plain, target);
 }
 
 }  // namespace
 
 void Sweeps(Stream& stream) {
   for (const Shape& shape : {Shape{8192, 8192}, {8191, 7001}, {512, 512, 512}, {301, 499, 401}}) {
-    Compare<float>(stream, DType::kFloat32, shape);
-    Compare<double>(stream, DType::kFloat64, shape);
+    const auto target = shape[0] == 512 ? std::optional(2.5) : std::nullopt;
+    Compare<float>(stream, DType::kFloat32, shape, target);
+    Compare<double>(stream, DType::kFloat64, shape, target);
   }
 }
 

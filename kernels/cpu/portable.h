@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 #include "kernels/backend/portable.h"
@@ -51,20 +52,31 @@ inline Cell Along(const Cell& cell, int64_t step) {
   return {cell.system, cell.z, cell.y, cell.x + step, cell.index + step, cell.flat + step};
 }
 
+// Does `count` cells along a line, from `first` on. A kernel may overload these two.
+template <typename Kernel>
+void RunAlong(const Kernel& kernel, const Cell& first, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) kernel(Along(first, i));
+}
+
+template <Reduction Kernel>
+void AddAlong(const Kernel& kernel, const Cell& first, int64_t count,
+              typename Kernel::Total& total) {
+  for (int64_t i = 0; i < count; ++i) total = total + kernel(Along(first, i));
+}
+
 template <typename Kernel>
 void RunPortable(const Kernel& shared) {
   const Pieces pieces(shared.extent);
-  ParallelFor(pieces.count(), pieces.grain(),
-              [&](int64_t begin, int64_t end) __attribute__((flatten)) {
-                const Kernel kernel = shared;  // A copy that no store can alias.
-                for (int64_t piece = begin; piece < end; ++piece) {
-                  if (Skips(kernel, piece / pieces.per_system())) continue;
-                  pieces.ForEachRun(piece, [&](const Cell& first, int64_t count) {
-#pragma omp simd
-                    for (int64_t i = 0; i < count; ++i) kernel(Along(first, i));
-                  });
-                }
-              });
+  ParallelFor(
+      pieces.count(), pieces.grain(), [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+        const Kernel kernel = shared;  // A copy that no store can alias.
+        for (int64_t piece = begin; piece < end; ++piece) {
+          if (Skips(kernel, piece / pieces.per_system())) continue;
+          pieces.ForEachRun(
+              piece, [&](const Cell& first, int64_t count) { RunAlong(kernel, first, count); });
+        }
+      });
 }
 
 template <Reduction Kernel>
@@ -79,7 +91,7 @@ void RunPortable(const Kernel& shared) {
                   if (Skips(kernel, piece / pieces.per_system())) continue;
                   Total total = {};
                   pieces.ForEachRun(piece, [&](const Cell& first, int64_t count) {
-                    for (int64_t i = 0; i < count; ++i) total = total + kernel(Along(first, i));
+                    AddAlong(kernel, first, count, total);
                   });
                   totals[piece] = total;
                 }
@@ -94,16 +106,17 @@ void RunPortable(const Kernel& shared) {
   }
 }
 
-template <typename... Kernels>
+// Each kernel runs as a `Wrapper` around it.
+template <template <typename> class Wrapper = std::type_identity_t, typename... Kernels>
 void AddPortable(Registry& registry, KernelList<Kernels...> /*list*/) {
   const auto add = [&]<typename Kernel>() {
     if constexpr (requires { &Kernel::extent; }) {
       registry.AddKernel<Kernel>([](Stream& stream, const Kernel& kernel) {
         if (kernel.extent.systems * kernel.extent.cells() == 0) return absl::OkStatus();
-        return Run(stream, [kernel] { RunPortable(kernel); });
+        return Run(stream, [kernel] { RunPortable(Wrapper<Kernel>{kernel}); });
       });
     } else {
-      AddPortable(registry, Kernel{});
+      AddPortable<Wrapper>(registry, Kernel{});
     }
   };
   (add.template operator()<Kernels>(), ...);

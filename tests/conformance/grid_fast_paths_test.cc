@@ -59,18 +59,25 @@ TEST_P(GridFastPathTest, SweepsGiveThePortableBitsAcrossTileEdges) {
   int variant = 0;
   for (const Shape& shape : {Shape{1, 104},
                              {2, 105},
-                             {3, 16},
+                             {3, 26},
                              {61, 113},
                              {700, 230},
-                             {2, 1, 64},
+                             {2, 24, 64},
                              {9, 64, 65},
                              {31, 33, 121},
-                             {70, 65, 17}}) {
-    for (const int sweeps : {2, 5, 12, 13}) {
+                             {70, 65, 27},
+                             {14, 128},
+                             {150, 230},
+                             {8, 64, 122}}) {
+    for (const int sweeps : {1, 2, 5, 12, 13, 7, 3}) {
       const Relaxation relaxation = {variant % 5 < 3 ? 1 : 1.3,
                                      static_cast<Direction>(1 + variant % 3)};
-      const GridOptions grid = {.shape = shape, .spacing = {0.7}, .boundary = {kMixed}};
-      const bool variable = variant++ % 7 == 0;
+      GridOptions grid = {.shape = shape, .spacing = {0.7}};
+      for (int axis = 0; axis < std::ssize(shape); ++axis) {
+        const bool wraps = shape[axis] % 2 == 0 && (sweeps >> axis) % 2 == 1;
+        grid.boundary.push_back(wraps ? kPeriodic : kMixed);
+      }
+      const bool variable = variant++ % 11 == 0;
       const SolveOptions options = {.sweeps = sweeps, .relaxation = relaxation};
       for (const Problem& problem : {RandomProblem<float>(grid, variable, options),
                                      RandomProblem<double>(grid, variable, options)}) {
@@ -84,7 +91,14 @@ TEST_P(GridFastPathTest, SweepsGiveThePortableBitsAcrossTileEdges) {
 // The cycles agree bit for bit, which leaves only the order of the sums that size the step.
 TEST_P(GridFastPathTest, OneIterationGivesThePortableIterate) {
   const SolveOptions options = {.max_iterations = 1, .project = true, .allow_unconverged = true};
-  for (const Shape& shape : {Shape{2, 2}, {64, 64}, {65, 66}, {6, 300}, {236, 261}, {20, 66, 67}}) {
+  for (const Shape& shape : {Shape{2, 2},
+                             {64, 64},
+                             {65, 66},
+                             {6, 300},
+                             {236, 261},
+                             {20, 66, 67},
+                             {17000, 4},
+                             {9, 5, 3}}) {
     for (const Walls& walls : {kMixed, kPeriodic}) {
       for (const bool variable : {false, true}) {
         const Problem problem =
@@ -92,9 +106,9 @@ TEST_P(GridFastPathTest, OneIterationGivesThePortableIterate) {
         const auto x = Must(Run(problem)).outputs[0].As<double>();
         const auto expected = OnCpu(problem).As<double>();
 
-        double worst = 0;
-        for (size_t i = 0; i < x.size(); ++i) worst = std::max(std::abs(x[i] - expected[i]), worst);
-        EXPECT_LT(worst, 1e-10) << ToString(shape) << (variable ? ", variable" : "");
+        int64_t wrong = 0;
+        for (size_t i = 0; i < x.size(); ++i) wrong += std::abs(x[i] - expected[i]) < 1e-10 ? 0 : 1;
+        EXPECT_EQ(wrong, 0) << ToString(shape) << (variable ? ", variable" : "");
       }
     }
   }

@@ -57,8 +57,9 @@ class GridTest : public BackEndTest {
     std::vector<double> expected(x0.begin(), x0.end());
     for (int i = 0; i < sweeps; ++i) {
       for (const int half : {0, 1, 2, 3}) {
-        if (relaxation.direction == (half < 2 ? Direction::kBackward : Direction::kForward))
+        if (relaxation.direction == (half < 2 ? Direction::kBackward : Direction::kForward)) {
           continue;
+        }
         reference::RelaxColour(grid, wide_b, relaxation.omega, half == 1 || half == 2 ? 1 : 0,
                                expected);
       }
@@ -69,8 +70,10 @@ class GridTest : public BackEndTest {
             .template As<T>();
     int64_t wrong = 0;
     for (size_t i = 0; i < x.size(); ++i) {
-      if (!(std::abs(x[i] - expected[i]) <= 40 * (sweeps + 1) * std::numeric_limits<T>::epsilon()))
+      if (!(std::abs(x[i] - expected[i]) <=
+            40 * (sweeps + 1) * std::numeric_limits<T>::epsilon())) {
         ++wrong;
+      }
     }
     EXPECT_EQ(wrong, 0) << grid.shape[0] << " x " << grid.shape[1] << ", " << sweeps << " sweeps";
   }
@@ -79,8 +82,9 @@ ON_EVERY_BACK_END(GridTest);
 
 TEST(RedBlackReference, GivesASweepWorkedByHand) {
   std::vector<double> u(3);
-  for (const int colour : {0, 1})
+  for (const int colour : {0, 1}) {
     reference::RelaxColour({.shape = {1, 3}}, {3, 2, 3}, 1, colour, u);
+  }
   EXPECT_THAT(u, ElementsAre(0.75, 0.875, 0.75));
 }
 
@@ -105,8 +109,9 @@ TEST_P(GridTest, ManySweepsAtOnceEqualSingleSweepsBitForBit) {
   const PlainGrid grid = {.shape = {203, 500}, .spacing = {1, 3}};
   const std::vector<float> b = RandomReals<float>(int64_t{203} * 500, 3);
   std::vector<float> x;
-  for (int i = 0; i < 11; ++i)
+  for (int i = 0; i < 11; ++i) {
     x = Must(Run(Solving(grid, b, {.sweeps = 1}, x))).outputs[0].As<float>();
+  }
 
   EXPECT_TRUE(Must(Run(Solving(grid, b, {.sweeps = 11}))).outputs[0].As<float>() == x);
 }

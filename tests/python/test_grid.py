@@ -215,6 +215,7 @@ def with_one(value):
         ({"conductivity": -1}, "conductivity is -1"),
         ({"conductivity": with_one(-2)}, r"conductivity is -2 at \(2, 1\)"),
         ({"conductivity": with_one(1e308)}, "overflows"),
+        ({"conductivity": with_one(1e-200)}, r"diagonals .* times apart"),
         ({"shift": with_one(np.nan)}, r"shift is nan at \(2, 1\)"),
         ({"shift": np.ones((4, 3))}, r"shift has shape \(4, 3\)"),
         ({"fixed": np.ones((4, 3), bool)}, r"expected bool \(3, 4\)"),
@@ -229,6 +230,11 @@ def test_a_bad_grid_is_named(gpu, options, message):
         gpu.solve(Grid(**{"shape": (3, 4)} | options), 1.0)
 
     assert failure.value.code == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_float32_sweeps_refuse_a_diagonal_beyond_float32(gpu):
+    with pytest.raises(headrace.Error, match="make b float64"):
+        gpu.solve(Grid((3, 4), conductivity=1e-60), np.zeros((3, 4), np.float32), sweeps=1)
 
 
 def test_a_nan_in_a_fixed_cell_is_refused(gpu):

@@ -1,13 +1,12 @@
 #include <atomic>
 
+#include "kernels/cpu/grid/stencil_loops.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/portable.h"
 #include "kernels/solve/grid/assembly_kernels.h"
 #include "kernels/solve/grid/coarsening_kernels.h"
-#include "kernels/solve/grid/cycle_kernels.h"
 #include "kernels/solve/grid/krylov_kernels.h"
 #include "kernels/solve/grid/null_space_kernels.h"
-#include "kernels/solve/grid/sweep_kernels.h"
 
 namespace headrace::cpu {
 namespace {
@@ -23,21 +22,16 @@ struct Atomics {
 };
 
 template <typename Kernel>
-void AddWithAtomics(Registry& registry) {
-  registry.AddKernel<Kernel>([](Stream& stream, const Kernel& kernel) {
-    return Run(stream, [kernel] { RunPortable(grid::WithAtomics<Kernel, Atomics>{kernel}); });
-  });
-}
+using WithAtomics = grid::WithAtomics<Kernel, Atomics>;
 
 }  // namespace
 
 void AddGrid(Registry& registry) {
-  AddWithAtomics<grid::JoinTrees>(registry);
-  AddWithAtomics<grid::LabelCells>(registry);
   AddPortable(registry,
-              KernelList<grid::AssemblyKernels, grid::CoarseningKernels, grid::CycleKernels,
-                         grid::EquationKernels, grid::KrylovKernels, grid::NullSpaceKernels,
-                         grid::RegionKernels, grid::SweepKernels>{});
+              KernelList<grid::AssemblyKernels, grid::CoarseningKernels, grid::KrylovKernels,
+                         grid::NullSpaceKernels, grid::RegionKernels>{});
+  AddPortable<WithAtomics>(registry, KernelList<grid::JoinTrees, grid::LabelCells>{});
+  AddStencilLoops(registry);
 }
 
 }  // namespace headrace::cpu

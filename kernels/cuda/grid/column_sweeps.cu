@@ -4,10 +4,7 @@
 // planes, each half-sweep one plane behind the one before. A thread keeps a pair of cells from a
 // few rows of those planes in registers; its neighbours in x come by shuffle and those in y through
 // shared memory, where the next planes also land ahead of their turn.
-#include "kernels/cuda/grid/async_copy.cuh"
-#include "kernels/cuda/grid/kernels.h"
-#include "kernels/cuda/grid/tiles.h"
-#include "kernels/solve/grid/sweep_kernels.h"
+#include "kernels/cuda/grid/blocked_sweeps.cuh"
 
 namespace headrace::cuda {
 namespace {
@@ -20,7 +17,6 @@ template <typename T>
 using Pass = grid::BlockedSweeps<Stencil<T>>;
 
 // Tuned on an H100. One block takes all the registers of a multiprocessor.
-constexpr int kLanes = 32;
 constexpr int kWarps = 16;
 template <typename T>
 constexpr int kRows = sizeof(T) == 4 ? 4 : 2;  // Of a warp.
@@ -59,7 +55,7 @@ struct Shared {
   T inverse[kPlaces * kPlaces * 2 * kLanes];
 };
 
-template <typename T, bool kOverRelaxed>
+template <typename T, Variant kVariant>
 class Column {
  public:
   __device__ Column(const Pass<T>& pass, Shared<T>& shared, int system, Tile across, Tile down,
@@ -73,9 +69,12 @@ class Column {
     to_ = Opaque(pass.to + origin + 2 * lane_);
     Unrolled<0, 2 * kHeight>([&](int bit) {
       const int y = top + bit / 2;
-      if (y < size(1) && across.origin + lane_ + bit % 2 * kLanes < size(2)) fetched_ |= 1 << bit;
+      const int x = across.origin + lane_ + bit % 2 * kLanes;
+      if (span(1).Has(y) && span(2).Has(x)) fetched_ |= 1 << bit;
+      row_shifts_[bit / 2] = span(1).Shift(y);
+      column_shifts_[bit % 2] = span(2).Shift(x);
       if (down.Owns(y) && across.Owns(across.origin + 2 * lane_ + bit % 2)) stored_ |= 1 << bit;
-      const int edge = y < size(1) ? pass.stencil.EdgeOf({{0, y, 0}}, 1) : kBeyondWall;
+      const int edge = span(1).Has(y) ? pass.stencil.EdgeOf({{0, y, 0}}, 1) : kBeyondWall;
       inverses_[bit / 2] = shared.inverse + Opaque(edge * 2 * kLanes + lane_);
     });
     stored_ = Opaque(stored_);
@@ -84,7 +83,7 @@ class Column {
       const int z = i / (2 * kPlaces);
       const int y = i / 2 % kPlaces;
       const int x = across.origin + 2 * lane_ + i % 2;
-      const bool inside = z != kBeyondWall && y != kBeyondWall && x < size(2);
+      const bool inside = z != kBeyondWall && y != kBeyondWall && span(2).Has(x);
       shared.inverse[i * kLanes + lane_] =
           inside ? pass.stencil.inverse[z][y][pass.stencil.EdgeOf({{0, 0, x}}, 2)] : 0;
     }
@@ -112,6 +111,7 @@ class Column {
 
   __device__ const grid::Lattice& lattice() const { return pass_.stencil.lattice; }
   __device__ int size(int axis) const { return lattice().size[axis]; }
+  __device__ Span<kVariant> span(int axis) const { return {lattice(), axis}; }
 
   template <typename Element>
   __device__ Element* InPlane(Element* first, int z) const {
@@ -119,11 +119,12 @@ class Column {
   }
 
   __device__ void FetchPlane(TileRow<T> (&to)[kHeight], const T* first, int z, bool exists) const {
-    const int wanted = exists && Within(z, min(size(0), band_.end + kStages)) ? fetched_ : 0;
-    const T* const plane = InPlane(first, z);
+    const int wanted = exists && span(0).Has(z) && z < band_.end + kStages ? fetched_ : 0;
+    const T* const plane = InPlane(first, z + span(0).Shift(z));
     Unrolled<0, 2 * kHeight>([&](int bit) {
       const int at = bit % 2 * kLanes;
-      CopyOrClear(to[bit / 2].cells + lane_ + at, plane + int64_t{size(2)} * (bit / 2) + at,
+      const T* const row = plane + int64_t{size(2)} * (bit / 2 + row_shifts_[bit / 2]);
+      CopyOrClear(to[bit / 2].cells + lane_ + at, row + at + column_shifts_[bit % 2],
                   wanted & 1 << bit);
     });
   }
@@ -155,7 +156,7 @@ class Column {
                         const Plane& above, const Plane& b) const {
     const int edge = Stencil<T>::kLow * (z == 0) + Stencil<T>::kHigh * (z == size(0) - 1) +
                      kBeyondWall * !Within(z, size(0));
-    const int plane = Opaque(edge * kPlaces * 2 * kLanes);
+    const int plane = span(0).periodic ? 0 : Opaque(edge * kPlaces * 2 * kLanes);
     Unrolled<0, kHeight>([&](int row) {
       const int i = (row + parity) % 2;
       const T beside =
@@ -168,7 +169,7 @@ class Column {
         return lane_ == (step < 0 ? 0 : kLanes - 1) ? 0 : beside;
       });
       const T balanced = (b[row].at[i] + pull) * (inverses_[row] + plane)[i * kLanes];
-      u[row].at[i] = kOverRelaxed ? grid::OverRelax(u[row].at[i], balanced, pass_.omega) : balanced;
+      u[row].at[i] = Relaxed<kVariant>(pass_, stage, u[row].at[i], balanced);
     });
   }
 
@@ -214,12 +215,16 @@ class Column {
   int fetched_ = 0;
   int stored_ = 0;
 
+  // Where the cells that it fetches wrap round.
+  int row_shifts_[kHeight];
+  int column_shifts_[2];
+
   const T* inverses_[kHeight];
   Plane u_[kRing] = {};
   Plane b_[kRing] = {};
 };
 
-template <typename T, bool kOverRelaxed>
+template <typename T, Variant kVariant>
 __global__ void __launch_bounds__(kLanes* kWarps)
     SweepColumns(const __grid_constant__ Pass<T> pass, const Tiles along_x, const Tiles along_y,
                  const Tiles bands) {
@@ -229,34 +234,41 @@ __global__ void __launch_bounds__(kLanes* kWarps)
   const Tile down = along_y.Peel(system);
   const Tile band = bands.Peel(system);
   if (pass.systems.Skips(system)) return;
-  Column<T, kOverRelaxed>(pass, *reinterpret_cast<Shared<T>*>(memory), system, across, down, band)
+  Column<T, kVariant>(pass, *reinterpret_cast<Shared<T>*>(memory), system, across, down, band)
       .Run();
 }
 
 template <typename T>
+const std::array kKernels = {SweepColumns<T, Variant::kPlain>,
+                             SweepColumns<T, Variant::kOverRelaxed>,
+                             SweepColumns<T, Variant::kGeneral>};
+
+template <typename T>
 absl::Status Launch(Stream& stream, const Pass<T>& pass) {
-  const int* size = pass.stencil.lattice.size;
-  const Tiles along_x(size[2], 2 * kLanes, kStages, Tiles::Ends::kFlush);
-  const Tiles along_y(size[1], kWarps * kRows<T>, kStages, Tiles::Ends::kFlush);
+  const auto& [size, periodic] = pass.stencil.lattice;
+  const Tiles along_x(size[2], 2 * kLanes, kStages, Tiles::EndsOf(periodic[2]));
+  const Tiles along_y(size[1], kWarps * kRows<T>, kStages, Tiles::EndsOf(periodic[1]));
   const int64_t columns = pass.systems.count * along_x.count() * along_y.count();
   const Tiles bands = Bands(size[0], kStages, columns, GpuOf(stream).multiprocessors);
   RETURN_IF_ERROR(CheckBlocks(columns * bands.count()));
-  const auto kernel = pass.omega == 1 ? SweepColumns<T, false> : SweepColumns<T, true>;
+  const auto kernel = kKernels<T>[VariantOf(pass)];
   kernel<<<columns * bands.count(), dim3(kLanes, kWarps), sizeof(Shared<T>), Handle(stream)>>>(
       pass, along_x, along_y, bands);
   return LaunchStatus();
 }
 
+// Small planes would leave most of a block idle.
+int MostSweeps(const grid::Lattice& lattice) {
+  return IsAtLeast(lattice, {1, 24, 24}, {2 * kStages, 64, 64}) ? kStages / 2 : 0;
+}
+
 // A GPU with too little shared memory sweeps a colour at a time.
 template <typename T>
 void Add(Registry& registry) {
-  for (const auto kernel : {SweepColumns<T, false>, SweepColumns<T, true>}) {
+  for (const auto kernel : kKernels<T>) {
     cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared<T>));
   }
-  if (!LaunchStatus().ok()) return;
-  using Limit = grid::BlockedSweepLimit<Stencil<T>>;
-  registry.AddKernel<Pass<T>>(Launch<T>);
-  registry.Add(std::make_shared<Limit>(Limit{kStages / 2}));
+  if (LaunchStatus().ok()) AddBlockedSweeps<Stencil<T>>(registry, Launch<T>, {MostSweeps});
 }
 
 }  // namespace

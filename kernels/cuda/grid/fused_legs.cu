@@ -185,9 +185,8 @@ void AddLeg(Registry& registry, Halo halo) {
   registry.AddKernel<Kernel>([halo](Stream& stream, const Kernel& kernel) {
     const grid::Interpolation& interpolation = kernel.leg.interpolation;
     const auto tiles = [&](int axis, int halo) {
-      return Tiles(
-          interpolation.coarse.size[axis], kSide, halo,
-          interpolation.fine.periodic[axis] ? Tiles::Ends::kOverhanging : Tiles::Ends::kFlush);
+      return Tiles(interpolation.coarse.size[axis], kSide, halo,
+                   Tiles::EndsOf(interpolation.fine.periodic[axis]));
     };
     const Tiles along_y = tiles(1, halo.y);
     const Tiles along_x = tiles(2, halo.x);

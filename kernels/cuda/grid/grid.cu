@@ -8,11 +8,12 @@ namespace headrace::cuda {
 
 void AddGrid(Registry& registry) {
   AddPortable(registry, KernelList<grid::CycleKernels, grid::EquationKernels, grid::KrylovKernels,
-                                   grid::SweepKernels>{});
+                                   grid::StepChoiceKernels, grid::SweepKernels>{});
   AddGridSetup(registry);
   AddStripSweeps(registry);
   AddColumnSweeps(registry);
   AddFusedLegs(registry);
+  AddCycleTail(registry);
 }
 
 }  // namespace headrace::cuda

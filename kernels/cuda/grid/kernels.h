@@ -9,5 +9,6 @@ void AddGridSetup(Registry& registry);
 void AddStripSweeps(Registry& registry);
 void AddColumnSweeps(Registry& registry);
 void AddFusedLegs(Registry& registry);
+void AddCycleTail(Registry& registry);
 
 }  // namespace headrace::cuda

@@ -5,10 +5,7 @@
 // flight in registers, each one row behind the one before. Strips overlap by as many cells as
 // there are half-sweeps. Rows come and go through shared memory, so that loads run ahead without
 // taking registers, and rows of any alignment move in whole sectors.
-#include "kernels/cuda/grid/async_copy.cuh"
-#include "kernels/cuda/grid/kernels.h"
-#include "kernels/cuda/grid/tiles.h"
-#include "kernels/solve/grid/sweep_kernels.h"
+#include "kernels/cuda/grid/blocked_sweeps.cuh"
 
 namespace headrace::cuda {
 namespace {
@@ -20,7 +17,6 @@ using Stencil = grid::ConstantStencil<T, 2>;
 template <typename T>
 using Pass = grid::BlockedSweeps<Stencil<T>>;
 
-constexpr int kLanes = 32;
 constexpr int kLaneCells = 4;
 constexpr int kStripCells = kLanes * kLaneCells;
 
@@ -49,7 +45,7 @@ struct Staging {
   StripRow<T> out;
 };
 
-template <typename T, bool kOverRelaxed>
+template <typename T, Variant kVariant>
 class Strip {
  public:
   __device__ Strip(const Pass<T>& pass, Staging<T>& staging, int system, Tile across, Tile band)
@@ -66,7 +62,7 @@ class Strip {
     int y = band_.origin - pass_.first_parity;
     for (int i = 0; i < kRowsAhead; ++i) Fetch(y + i);
     for (; y < band_.end + kHalo; y += kRowsPerTurn) {
-      const bool plain = 2 * pass_.sweeps == kHalo && y > kHalo && y + kRowsPerTurn <= rows();
+      const bool plain = 2 * pass_.sweeps == kHalo && y > kHalo && y + kRowsPerTurn <= rows().size;
       plain ? Advance<false>(y) : Advance<true>(y);
     }
   }
@@ -79,28 +75,30 @@ class Strip {
   // slower.
   static constexpr int kRowsPerTurn = 2;
 
-  __device__ int rows() const { return pass_.stencil.lattice.size[1]; }
-  __device__ int columns() const { return pass_.stencil.lattice.size[2]; }
+  __device__ Span<kVariant> rows() const { return {pass_.stencil.lattice, 1}; }
+  __device__ Span<kVariant> columns() const { return {pass_.stencil.lattice, 2}; }
 
   // It is 0 beyond the walls, which keeps u at 0 there.
   __device__ T Inverse(int row_edge, int i) const {
     const int x = across_.origin + lane_ * kLaneCells + i;
     const Stencil<T>& stencil = pass_.stencil;
-    return Within(x, columns())
+    return columns().Has(x)
                ? stencil.inverse[stencil.kBoth][row_edge][stencil.EdgeOf({{0, 0, x}}, 2)]
                : 0;
   }
 
   __device__ void Fetch(int y) const {
-    const bool needed = Within(y, min(rows(), band_.end + kHalo));
-    const int64_t row = origin_ + int64_t{y} * columns();
+    const bool needed = rows().Has(y) && y < band_.end + kHalo;
+    const int64_t row = origin_ + int64_t{y + rows().Shift(y)} * columns().size;
     T* const u = staging_.u[y & (kRowsAhead - 1)].cells + lane_;
     T* const b = staging_.b[y & (kRowsAhead - 1)].cells + lane_;
     Unrolled<0, kLaneCells>([&](int i) {
       const int at = i * kLanes;
-      const bool inside = needed & Within(across_.origin + lane_ + at, columns());
-      CopyOrClear(b + at, pass_.b + row + at, inside);
-      CopyOrClear(u + at, pass_.from + row + at, inside & (pass_.from != nullptr));
+      const int x = across_.origin + lane_ + at;
+      const bool inside = needed & columns().Has(x);
+      const int from = at + columns().Shift(x);
+      CopyOrClear(b + at, pass_.b + row + from, inside);
+      CopyOrClear(u + at, pass_.from + row + from, inside & (pass_.from != nullptr));
     });
     __pipeline_commit();
   }
@@ -109,7 +107,7 @@ class Strip {
     if (!band_.Owns(y)) return;
     staging_.out.lanes[lane_] = u;
     __syncwarp();
-    T* const row = pass_.to + origin_ + int64_t{y} * columns();
+    T* const row = pass_.to + origin_ + int64_t{y} * columns().size;
     Unrolled<0, kLaneCells>([&](int i) {
       const int at = i * kLanes + lane_;
       if (across_.Owns(across_.origin + at)) row[i * kLanes] = staging_.out.cells[at];
@@ -117,7 +115,7 @@ class Strip {
   }
 
   // Relaxes every other cell of a row, from `first` on.
-  __device__ void Relax(int first, LaneCells<T>& u, const LaneCells<T>& north,
+  __device__ void Relax(int half, int first, LaneCells<T>& u, const LaneCells<T>& north,
                         const LaneCells<T>& south, const LaneCells<T>& b,
                         const T (&inverse)[kLaneCells]) const {
     const T beyond = first == 0 ? __shfl_up_sync(~0U, u.at[kLaneCells - 1], 1)
@@ -129,7 +127,7 @@ class Strip {
         return Within(i + step, kLaneCells) ? u.at[(i + step) & (kLaneCells - 1)] : beyond;
       });
       const T balanced = (b.at[i] + pull) * inverse[i];
-      u.at[i] = kOverRelaxed ? grid::OverRelax(u.at[i], balanced, pass_.omega) : balanced;
+      u.at[i] = Relaxed<kVariant>(pass_, half, u.at[i], balanced);
     });
   }
 
@@ -150,14 +148,14 @@ class Strip {
       Unrolled<0, kLaneCells>([&](int i) { b_[slot(0)].at[i] *= pass_.b_scale; });
 #pragma unroll
       for (int lag = 1; lag <= kHalo; ++lag) {
-        if (kCareful && (lag > 2 * pass_.sweeps || !Within(y - lag, rows()))) continue;
+        if (kCareful && (lag > 2 * pass_.sweeps || !rows().Has(y - lag))) continue;
         T inverse[kLaneCells] = {inverse_[0], inverse_[1], inverse_[2], inverse_[3]};
-        if (kCareful && !Within(y - lag - 1, max(rows() - 2, 0))) {
+        if (kCareful && !Within(y - lag - 1, max(rows().size - 2, 0))) {
           const int edge = pass_.stencil.EdgeOf({{0, y - lag, 0}}, 1);
           Unrolled<0, kLaneCells>([&](int i) { inverse[i] = Inverse(edge, i); });
         }
-        Relax((r + 1) % 2, u_[slot(lag)], u_[slot(lag + 1)], u_[slot(lag - 1)], b_[slot(lag)],
-              inverse);
+        Relax(lag - 1, (r + 1) % 2, u_[slot(lag)], u_[slot(lag + 1)], u_[slot(lag - 1)],
+              b_[slot(lag)], inverse);
       }
       Store(y - kHalo, u_[slot(kHalo)]);
     }
@@ -182,16 +180,20 @@ class Strip {
   LaneCells<T> b_[kRing] = {};
 };
 
-template <typename T, bool kOverRelaxed>
+template <typename T, Variant kVariant>
 __global__ void __launch_bounds__(kLanes, kWarpsPerMultiprocessor<T>)
     SweepStrips(const __grid_constant__ Pass<T> pass, const Tiles strips, const Tiles bands) {
   __shared__ Staging<T> staging;
   int system = static_cast<int>(blockIdx.x);
   const Tile across = strips.Peel(system);
   const Tile band = bands.Peel(system);
-  if (!pass.systems.Skips(system))
-    Strip<T, kOverRelaxed>(pass, staging, system, across, band).Run();
+  if (pass.systems.Skips(system)) return;
+  Strip<T, kVariant>(pass, staging, system, across, band).Run();
 }
+
+template <typename T>
+const std::array kKernels = {SweepStrips<T, Variant::kPlain>, SweepStrips<T, Variant::kOverRelaxed>,
+                             SweepStrips<T, Variant::kGeneral>};
 
 template <typename T>
 absl::Status Launch(Stream& stream, const Pass<T>& pass) {
@@ -201,23 +203,22 @@ absl::Status Launch(Stream& stream, const Pass<T>& pass) {
                             GpuOf(stream).multiprocessors * kWarpsPerMultiprocessor<T>);
   const int64_t blocks = pass.systems.count * strips.count() * bands.count();
   RETURN_IF_ERROR(CheckBlocks(blocks));
-  const auto kernel = pass.omega == 1 ? SweepStrips<T, false> : SweepStrips<T, true>;
+  const auto kernel = kKernels<T>[VariantOf(pass)];
   kernel<<<blocks, kLanes, 0, Handle(stream)>>>(pass, strips, bands);
   return LaunchStatus();
 }
 
+// A warp takes a piece of a row, so short rows would leave most of it idle.
 template <typename T>
-void Add(Registry& registry) {
-  using Limit = grid::BlockedSweepLimit<Stencil<T>>;
-  registry.AddKernel<Pass<T>>(Launch<T>);
-  registry.Add(std::make_shared<Limit>(Limit{kStages<T> / 2}));
+int MostSweeps(const grid::Lattice& lattice) {
+  return IsAtLeast(lattice, {1, 1, 24}, {1, kStages<T> + 2, kStripCells}) ? kStages<T> / 2 : 0;
 }
 
 }  // namespace
 
 void AddStripSweeps(Registry& registry) {
-  Add<float>(registry);
-  Add<double>(registry);
+  AddBlockedSweeps<Stencil<float>>(registry, Launch<float>, {MostSweeps<float>});
+  AddBlockedSweeps<Stencil<double>>(registry, Launch<double>, {MostSweeps<double>});
 }
 
 }  // namespace headrace::cuda

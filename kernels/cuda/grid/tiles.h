@@ -26,6 +26,7 @@ class Tiles {
  public:
   // Whether the outer tiles have a halo beyond the ends of the axis too.
   enum class Ends : uint8_t { kFlush, kOverhanging };
+  static Ends EndsOf(bool periodic) { return periodic ? Ends::kOverhanging : Ends::kFlush; }
 
   Tiles(int size, int width, int halo, Ends ends)
       : size_(size),

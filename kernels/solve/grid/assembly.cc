@@ -8,6 +8,8 @@
 namespace headrace::grid {
 namespace {
 
+constexpr double kFacesWork = 100;  // Of a kernel that fills in a stencil, for each cell.
+
 double PowerOfTwoNear(double value) {
   constexpr int kWidestExponent = 1000;
   return value > 0
@@ -109,32 +111,48 @@ ConstantStencil<T, kRank> MakeConstantStencil(const Geometry& geometry, const Ma
   return stencil;
 }
 
+// What comes of the census.
+template <int kRank>
+void Complete(Agenda& agenda, const Census& census, const Ties& ties, const Faces<float>& narrow,
+              Assembly<FaceStencil, kRank>& assembly) {
+  const Lattice& lattice = assembly.geometry.lattice;
+  if (census.held > 0) assembly.with_held_cells = ties.faces;
+  assembly.unit = PowerOfTwoNear(std::sqrt(census.largest) / std::sqrt(census.largest_inverse));
+  assembly.spread = census.largest * census.largest_inverse;
+  agenda.Launch(kFacesWork, NarrowFaces{lattice.Cells(), ties.faces, narrow, 1 / assembly.unit});
+
+  // Where every cell conducts, any ground or held cell anchors them all.
+  if (census.floating == lattice.cells()) {
+    assembly.null_space.SetWhole(lattice);
+  } else if (census.insulating > 0 && census.floating > 0) {
+    assembly.null_space.FindRegions(agenda, ties);
+  }
+  assembly.seals = SealsOf(assembly.geometry, ties, census);
+}
+
 }  // namespace
 
 template <int kRank>
-Assembly<ConstantStencil, kRank> AssembleConstant(const Geometry& geometry,
-                                                  const Materials& materials) {
-  Assembly<ConstantStencil, kRank> assembly = {
-      geometry, MakeConstantStencil<double, kRank>(geometry, materials, 1)};
-  const auto first = assembly.wide.RowAt({});
-  assembly.unit = PowerOfTwoNear(Diagonal(first));
+absl::Status Assemble(Stream& /*stream*/, Agenda& /*agenda*/, const Materials& materials,
+                      std::span<const Buffer> /*inputs*/,
+                      Assembly<ConstantStencil, kRank>& assembly) {
+  const Geometry& geometry = assembly.geometry;
+  assembly.wide = MakeConstantStencil<double, kRank>(geometry, materials, 1);
+  assembly.unit = PowerOfTwoNear(Diagonal(assembly.wide.RowAt({})));
   assembly.narrow = MakeConstantStencil<float, kRank>(geometry, materials, 1 / assembly.unit);
-  for (auto& walls : assembly.wall_conductivity)
+  for (auto& walls : assembly.wall_conductivity) {
     std::ranges::fill(walls, materials.conductivity.View({}));
-  constexpr int kBoth = ConstantStencil<double, kRank>::kBoth;
-  if (assembly.wide.ground[kBoth][kBoth][kBoth] == 0) {
-    assembly.null_space = NullSpace::Whole(geometry.lattice);
   }
-  return assembly;
+  constexpr int kBoth = ConstantStencil<double, kRank>::kBoth;
+  if (assembly.wide.ground[kBoth][kBoth][kBoth] == 0)
+    assembly.null_space.SetWhole(geometry.lattice);
+  return absl::OkStatus();
 }
 
 template <int kRank>
-absl::StatusOr<Assembly<FaceStencil, kRank>> AssembleVariable(Stream& stream,
-                                                              const Geometry& geometry,
-                                                              const Materials& materials,
-                                                              std::span<const Buffer> inputs) {
-  const Lattice& lattice = geometry.lattice;
-  Assembly<FaceStencil, kRank> assembly = {geometry};
+absl::Status Assemble(Stream& stream, Agenda& agenda, const Materials& materials,
+                      std::span<const Buffer> inputs, Assembly<FaceStencil, kRank>& assembly) {
+  const Geometry& geometry = assembly.geometry;
   ASSIGN_OR_RETURN(assembly.memory, stream.Allocate(ArrayBytes(geometry)));
   Carving carving(assembly.memory);
   const Arrays arrays = LayOutArrays(geometry, carving);
@@ -142,7 +160,7 @@ absl::StatusOr<Assembly<FaceStencil, kRank>> AssembleVariable(Stream& stream,
   assembly.narrow = WithRank<kRank>(arrays.narrow);
 
   ASSIGN_OR_RETURN(const Buffer report, stream.AllocatePacked(sizeof(AssemblyReport)));
-  AssembleFaces assemble = {.extent = lattice.Cells(),
+  AssembleFaces assemble = {.extent = geometry.lattice.Cells(),
                             .geometry = geometry,
                             .conductivity = materials.conductivity.View(inputs),
                             .shift = materials.shift.View(inputs),
@@ -154,37 +172,30 @@ absl::StatusOr<Assembly<FaceStencil, kRank>> AssembleVariable(Stream& stream,
     assemble.wall_conductivity[wall / 2][wall % 2] = conductivity;
     assembly.wall_conductivity[wall / 2][wall % 2] = {.data = conductivity};
   }
-  stream.Launch(assemble);
-  ASSIGN_OR_RETURN(const auto reports, stream.Read<AssemblyReport>(report, 1));
-  RETURN_IF_ERROR(FaultOf(geometry, reports[0]));
-  const Census& census = reports[0].census;
-  if (census.held > 0) assembly.with_held_cells = arrays.wide;
-  assembly.unit = PowerOfTwoNear(std::sqrt(census.largest) / std::sqrt(census.largest_inverse));
-  stream.Launch(NarrowFaces{lattice.Cells(), arrays.wide, arrays.narrow, 1 / assembly.unit});
-
-  // Where every cell conducts, any ground or held cell anchors them all.
+  agenda.Launch(kFacesWork, assemble);
   const Ties ties = {arrays.wide, assemble.conductivity};
-  if (census.floating == lattice.cells()) {
-    assembly.null_space = NullSpace::Whole(lattice);
-  } else if (census.insulating > 0 && census.floating > 0) {
-    ASSIGN_OR_RETURN(assembly.null_space, NullSpace::OfRegions(stream, ties));
-  }
-  assembly.seals = SealsOf(geometry, ties, census);
-  return assembly;
+  agenda.Add(0, [report, ties, arrays, &agenda, &assembly](Stream& stream) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto reports, stream.Read<AssemblyReport>(report, 1));
+    RETURN_IF_ERROR(FaultOf(assembly.geometry, reports[0]));
+    Complete(agenda, reports[0].census, ties, arrays.narrow, assembly);
+    return absl::OkStatus();
+  });
+  return absl::OkStatus();
 }
 
 int64_t VariableAssemblyBytes(const Geometry& geometry, const Materials& materials) {
-  const int64_t for_regions = materials.may_insulate() ? Regions<double>::kBytesPerCell : 0;
+  const int64_t for_regions = materials.may_have_regions() ? Regions<double>::kBytesPerCell : 0;
   return ArrayBytes(geometry) + for_regions * geometry.lattice.cells();
 }
 
-template Assembly<ConstantStencil, 2> AssembleConstant(const Geometry&, const Materials&);
-template Assembly<ConstantStencil, 3> AssembleConstant(const Geometry&, const Materials&);
-template absl::StatusOr<Assembly<FaceStencil, 2>> AssembleVariable(Stream&, const Geometry&,
-                                                                   const Materials&,
-                                                                   std::span<const Buffer>);
-template absl::StatusOr<Assembly<FaceStencil, 3>> AssembleVariable(Stream&, const Geometry&,
-                                                                   const Materials&,
-                                                                   std::span<const Buffer>);
+using Inputs = std::span<const Buffer>;
+template absl::Status Assemble(Stream&, Agenda&, const Materials&, Inputs,
+                               Assembly<ConstantStencil, 2>&);
+template absl::Status Assemble(Stream&, Agenda&, const Materials&, Inputs,
+                               Assembly<ConstantStencil, 3>&);
+template absl::Status Assemble(Stream&, Agenda&, const Materials&, Inputs,
+                               Assembly<FaceStencil, 2>&);
+template absl::Status Assemble(Stream&, Agenda&, const Materials&, Inputs,
+                               Assembly<FaceStencil, 3>&);
 
 }  // namespace headrace::grid

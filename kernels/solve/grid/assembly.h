@@ -18,7 +18,8 @@ struct Materials {
            !(conductivity.IsZero() && shift.IsZero());
   }
 
-  bool may_insulate() const { return conductivity.array || conductivity.IsZero(); }
+  // Whether there can be regions that obstacles or a high contrast set apart.
+  bool may_have_regions() const { return conductivity.array.has_value(); }
 };
 
 // A grid's operator A. `Stencil` is ConstantStencil or FaceStencil.
@@ -30,6 +31,7 @@ struct Assembly {
   // A / unit, where the unit is a power of two that keeps float32 far from its limits.
   Stencil<float, kRank> narrow;
   double unit = 1;
+  double spread = 1;  // The largest diagonal over the smallest, roughly.
 
   // For a high contrast only. It reads the inputs, so it is good only while they are.
   std::optional<Ties> seals;
@@ -40,18 +42,16 @@ struct Assembly {
   Buffer memory;
 };
 
+// Both fill in an assembly that has its geometry. The second leaves most of that to `agenda`, which
+// needs the assembly and the inputs to stay, and fails on a negative number, a NaN or an infinity.
 template <int kRank>
-Assembly<ConstantStencil, kRank> AssembleConstant(const Geometry& geometry,
-                                                  const Materials& materials);
-
-// Waits for the stream, and fails on a negative number, a NaN or an infinity.
+absl::Status Assemble(Stream& stream, Agenda& agenda, const Materials& materials,
+                      std::span<const Buffer> inputs, Assembly<ConstantStencil, kRank>& assembly);
 template <int kRank>
-absl::StatusOr<Assembly<FaceStencil, kRank>> AssembleVariable(Stream& stream,
-                                                              const Geometry& geometry,
-                                                              const Materials& materials,
-                                                              std::span<const Buffer> inputs);
+absl::Status Assemble(Stream& stream, Agenda& agenda, const Materials& materials,
+                      std::span<const Buffer> inputs, Assembly<FaceStencil, kRank>& assembly);
 
-// The most that AssembleVariable holds at once.
+// The most that an assembly of a FaceStencil holds.
 int64_t VariableAssemblyBytes(const Geometry& geometry, const Materials& materials);
 
 }  // namespace headrace::grid

@@ -1,7 +1,8 @@
 // The kernels that work out a coarse level from the operator above it.
 //
-// Each has one cell for each slot of the coarse layout. They add in float64, and go along periodic
-// axes by steps, so that a neighbour which lies both ways round counts once for each.
+// Each has one cell for each slot of the coarse layout, from `first` on. They add in float64, and
+// go along periodic axes by steps, so that a neighbour which lies both ways round counts once for
+// each.
 #pragma once
 
 #include "kernels/solve/grid/interpolation.h"
@@ -24,19 +25,20 @@ HR_PORTABLE inline bool MoveToOddCell(const Lattice& lattice, int neighbour, Poi
 template <typename Stencil>
 struct WeighInterpolation {
   static constexpr bool kHeavy = true;
-  static constexpr int kFirst = kCentre - kReach<Stencil::kRank>;
+  static constexpr int kCorner = kCentre - kReach<Stencil::kRank>;
 
   Extent extent;
   Stencil stencil;
   Interpolation interpolation;
+  int first = 0;
 
   HR_PORTABLE void operator()(Cell cell) const {
-    const Point coarse = interpolation.layout.Unfold(PointOf(cell));
+    const Point coarse = interpolation.layout.Unfold(first + cell.x);
     const int slot = interpolation.layout.Slot(coarse);
     double column[kBoxCells] = {};
     column[kCentre] = 1;
     for (int oddness = 1; oddness <= Stencil::kRank; ++oddness) {
-      for (int to = kFirst; to <= Opposite(kFirst); ++to) {
+      for (int to = kCorner; to <= Opposite(kCorner); ++to) {
         if (Oddness(to) != oddness || !interpolation.Reaches(to)) continue;
         Point p = interpolation.FineOf(coarse);
         if (MoveToOddCell(stencil.lattice, to, p)) {
@@ -63,7 +65,7 @@ struct WeighInterpolation {
     });
     double total = 0;
     double sum = 0;
-    for (int source = kFirst; source <= Opposite(kFirst); ++source) {
+    for (int source = kCorner; source <= Opposite(kCorner); ++source) {
       if (source == kCentre || !(collapsed[source] > 0)) continue;
       total += collapsed[source];
       bool inward = true;
@@ -85,7 +87,7 @@ template <typename Stencil>
 struct ProjectOperator {
   static constexpr bool kHeavy = true;
   static constexpr int kRank = Stencil::kRank;
-  static constexpr int kFirst = kCentre - kReach<kRank>;
+  static constexpr int kCorner = kCentre - kReach<kRank>;
 
   // A times a column of P lies in a window of five cells each way.
   static constexpr int kWindowCells = kRank == 2 ? 25 : 125;
@@ -104,18 +106,19 @@ struct ProjectOperator {
   Stencil stencil;
   Interpolation interpolation;
   BoxStencil<kRank> coarse;
+  int first = 0;
 
   HR_PORTABLE static int WindowStep(int neighbour) {
     return 25 * StepTo(neighbour, 0) + 5 * StepTo(neighbour, 1) + StepTo(neighbour, 2);
   }
 
   HR_PORTABLE void operator()(Cell cell) const {
-    const Point own = coarse.layout.Unfold(PointOf(cell));
+    const Point own = coarse.layout.Unfold(first + cell.x);
     const int slot = coarse.layout.Slot(own);
     double product[kWindowCells] = {};
     double ground = 0;
     double energy_apart = 0;
-    for (int to = kFirst; to <= Opposite(kFirst); ++to) {
+    for (int to = kCorner; to <= Opposite(kCorner); ++to) {
       const double weight = interpolation.Reaches(to) ? interpolation.Weight(to, slot) : 0;
       if (weight == 0) continue;
       Point p = interpolation.FineOf(own);
@@ -189,9 +192,10 @@ struct InvertDiagonal {
 
   Extent extent;
   Stencil stencil;
+  int first = 0;
 
   HR_PORTABLE void operator()(Cell cell) const {
-    const Point p = stencil.layout.Unfold(PointOf(cell));
+    const Point p = stencil.layout.Unfold(first + cell.x);
     const auto row = stencil.RowAt(p);
     float magnitude = fabsf(row.ground);
     row.ForEachLink([&](int, float link) { magnitude += fabsf(link); });

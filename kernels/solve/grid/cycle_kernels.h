@@ -3,7 +3,7 @@
 
 #include "kernels/solve/grid/interpolation.h"
 #include "kernels/solve/grid/stacks.h"
-#include "kernels/solve/operator.h"
+#include "kernels/solve/grid/system_kernel.h"
 
 namespace headrace::grid {
 
@@ -17,18 +17,13 @@ inline constexpr float kSmoothingOmega = Stencil::kStar ? 1 : 1.3F;
 
 // r = b - A x, by stacks.
 template <typename Stencil>
-struct LevelResidual {
-  static constexpr bool kHeavy = true;
-
-  Extent extent;
-  Systems systems;
-  Stencil stencil;
+struct LevelResidual : StencilKernel<Stencil> {
   const float* b;
   const float* x;
   float* r;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE void operator()(Cell stack) const {
+  HR_PORTABLE void operator()(auto stack) const {
+    const Stencil& stencil = this->stencil;
     const auto residual = [&](const Point& p, int64_t i) {
       return b[i] - Multiply(stencil.RowAt(p), ValuesAround(stencil, x, stack.system, p));
     };
@@ -36,19 +31,22 @@ struct LevelResidual {
   }
 };
 
-// coarse = P^T fine. One cell for each coarse one.
-template <int kRank>
-struct Restrict {
+// One cell for each coarse one.
+struct Transfer : SystemKernel {
   static constexpr bool kHeavy = true;
 
-  Extent extent;
-  Systems systems;
   Interpolation interpolation;
+};
+
+// coarse = P^T fine.
+template <int kRankOf>
+struct Restrict : Transfer {
+  static constexpr int kRank = kRankOf;
+
   const float* fine;
   float* coarse;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE void operator()(Cell cell) const {
+  HR_PORTABLE void operator()(auto cell) const {
     const Lattice& lattice = interpolation.fine;
     const Point p = PointOf<kRank>(cell);
     const Around<float> around = {lattice.Of(cell.system, fine),
@@ -57,19 +55,15 @@ struct Restrict {
   }
 };
 
-// fine += P coarse. One cell for each coarse one.
-template <int kRank>
-struct Prolong {
-  static constexpr bool kHeavy = true;
+// fine += P coarse.
+template <int kRankOf>
+struct Prolong : Transfer {
+  static constexpr int kRank = kRankOf;
 
-  Extent extent;
-  Systems systems;
-  Interpolation interpolation;
   const float* coarse;
   float* fine;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE void operator()(Cell cell) const {
+  HR_PORTABLE void operator()(auto cell) const {
     const Lattice& lattice = interpolation.fine;
     const Point p = PointOf<kRank>(cell);
     const Point own = interpolation.FineOf(p);
@@ -82,8 +76,9 @@ struct Prolong {
         p, interpolation.coarse.Of(cell.system, coarse), [&](int child, float share) {
           const Point step = {{StepTo(child, 0), StepTo(child, 1), StepTo(child, 2)}};
           bool exists = true;
-          Unrolled<0, kAxes>(
-              [&](int axis) { exists &= step[axis] == 0 || own[axis] + 1 < lattice.size[axis]; });
+          Unrolled<0, kAxes>([&](int axis) {
+            exists &= step[axis] == 0 || own.inner[axis] || own[axis] + 1 < lattice.size[axis];
+          });
           if (!exists) return;
           to[child] = x + lattice.Index(step);
           sums[child] = *to[child] + share;
@@ -94,8 +89,7 @@ struct Prolong {
   }
 };
 
-// The two halves of a level's work, which a back end may offer as one launch each. They are used
-// only where y and x are both halved, and neither has a seam.
+// What a level does around its sweeps. A Team is a Stream, or a block of threads.
 template <typename Stencil>
 struct Leg {
   Systems systems;
@@ -103,7 +97,25 @@ struct Leg {
   Interpolation interpolation;
   const float* b;
   float* smoothed;
+
+  template <typename Team>
+  HR_PORTABLE void RestrictResidual(Team& team, float* residual, float* coarse_b) const {
+    team.Launch(LevelResidual<Stencil>{ByStacks(stencil, systems), b, smoothed, residual});
+    team.Launch(Restrict<Stencil::kRank>{ByCoarseCells(), residual, coarse_b});
+  }
+
+  template <typename Team>
+  HR_PORTABLE void Correct(Team& team, const float* coarse_x) const {
+    team.Launch(Prolong<Stencil::kRank>{ByCoarseCells(), coarse_x, smoothed});
+  }
+
+  HR_PORTABLE Transfer ByCoarseCells() const {
+    return {{interpolation.coarse.Cells(systems.count), systems}, interpolation};
+  }
 };
+
+// A back end may offer the next three as one launch each. The first two are used only where y and x
+// are both halved, and neither has a seam.
 
 // Sweeps forward from zero into `smoothed`, and restricts the residual.
 template <typename Stencil>
@@ -118,6 +130,26 @@ struct Ascent {
   Leg<Stencil> leg;
   const float* coarse_x;
   float* x;
+};
+
+// One level's vectors, for all systems.
+struct LevelVectors {
+  float* b;
+  float* x;
+  float* spare;
+};
+
+// The whole cycle from a small coarse level down.
+template <int kRank>
+struct CycleTail {
+  static constexpr int kMostCells = 5000;
+  static constexpr int kMostLevels = 12;
+
+  Systems systems;
+  int last;  // The level with one cell.
+  BoxStencil<kRank> stencils[kMostLevels];
+  Interpolation down[kMostLevels];
+  LevelVectors vectors[kMostLevels];
 };
 
 using CycleKernels =

@@ -3,7 +3,7 @@
 
 #include "kernels/solve/grid/stacks.h"
 #include "kernels/solve/grid/stencils.h"
-#include "kernels/solve/operator.h"
+#include "kernels/solve/grid/system_kernel.h"
 
 namespace headrace::grid {
 
@@ -19,21 +19,20 @@ HR_PORTABLE inline double ResidualGain(const SystemState& state) {
   return state.omega == 0 ? 1 : state.omega;
 }
 
-// y = A x.
+// y = A x, by stacks.
 template <typename Stencil, typename T>
-struct ApplyStencil {
-  Extent extent;
-  Systems systems;
-  Stencil stencil;
+struct ApplyStencil : StencilKernel<Stencil> {
   const T* x;
   T* y;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE void operator()(Cell cell) const {
-    const Point p = PointOf<Stencil::kRank>(cell);
-    const auto row = stencil.RowAt(p);
-    const double product = Multiply(row, ValuesAround(stencil, x, cell.system, p));
-    y[cell.flat] = row.inverse == 0 ? 0 : static_cast<T>(product);
+  HR_PORTABLE void operator()(auto stack) const {
+    const Stencil& stencil = this->stencil;
+    const auto product = [&](const Point& p, int64_t /*i*/) {
+      const auto row = stencil.RowAt(p);
+      const double sum = Multiply(row, ValuesAround(stencil, x, stack.system, p));
+      return row.inverse == 0 ? 0 : static_cast<T>(sum);
+    };
+    ForEachInStack(stencil, stack, product, [&](int64_t i, T value) { y[i] = value; });
   }
 };
 
@@ -43,44 +42,37 @@ template <typename Stencil>
 using ApplyToFloat64 = ApplyStencil<Stencil, double>;
 
 template <typename Stencil>
-struct MeasureStencilRightSide {
+struct MeasureStencilRightSide : StencilKernel<Stencil> {
   using Total = ResidualSums;
+  static constexpr bool kHeavy = false;
 
-  Extent extent;
-  Systems systems;
-  Stencil stencil;
   const double* b;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE Total operator()(Cell cell) const {
+  HR_PORTABLE Total operator()(auto cell) const {
+    const Stencil& stencil = this->stencil;
     return RowResidual(b[cell.flat], stencil.RowAt(PointOf<Stencil::kRank>(cell)).inverse, 0);
   }
   HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
-    systems.states[system].b_norm = sqrt(sums[0]);
-    systems.states[system].scaled_b_norm = sqrt(sums[1]);
+    this->systems.states[system].b_norm = sqrt(sums[0]);
+    this->systems.states[system].scaled_b_norm = sqrt(sums[1]);
   }
 };
 
 // Passes a verdict on b - A x, and writes that to whichever of `r` and `cycle_r` is not null.
 // Works by stacks.
 template <typename Stencil>
-struct JudgeStencilResidual {
+struct JudgeStencilResidual : StencilKernel<Stencil> {
   using Total = ResidualSums;
 
-  static constexpr bool kHeavy = true;
-
-  Extent extent;
-  Systems systems;
-  Stencil stencil;
   const double* b;
   const double* x;
   Verdict verdict;
   double* r = nullptr;
   float* cycle_r = nullptr;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE Total operator()(Cell stack) const {
-    const double gain = ResidualGain(systems.states[stack.system]);
+  HR_PORTABLE Total operator()(auto stack) const {
+    const Stencil& stencil = this->stencil;
+    const double gain = ResidualGain(this->systems.states[stack.system]);
     Total sums = {};
     const auto measure = [&](const Point& p, int64_t i) {
       const auto row = stencil.RowAt(p);
@@ -99,7 +91,7 @@ struct JudgeStencilResidual {
     return sums;
   }
   HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
-    verdict.Pass(systems.states, system, sums);
+    verdict.Pass(this->systems.states, system, sums);
   }
 };
 

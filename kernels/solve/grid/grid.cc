@@ -31,17 +31,23 @@ class GridPlan : public OperatorPlan {
   Needs NeedsFor(const Use& use) const override {
     const int64_t cells = geometry_.lattice.cells();
     const int64_t vector_bytes = cells * int64_t{sizeof(double)};
+    const int64_t region_cells = materials_.may_have_regions() ? cells : 0;
+    const int64_t search_bytes = region_cells * grid::Regions<double>::kSearchBytesPerCell;
     Needs needs;
     if (!materials_.constant()) needs.setup_bytes = VariableAssemblyBytes(geometry_, materials_);
-    // The null space goes out of b twice and out of x once, and each time may take new memory.
-    needs.system_bytes = 2 * 8 * (materials_.may_insulate() ? cells : 1);
+    // The null space goes out of b twice running, and each time takes new memory.
+    needs.system_bytes = 2 * region_cells * int64_t{sizeof(double)};
     if (use.method == Method::kGaussSeidel) {
+      needs.setup_bytes += search_bytes;
       needs.system_bytes += vector_bytes;
       return needs;
     }
     constexpr double kUsualIterations = 8;
     needs.variant = 1;
-    needs.setup_bytes += grid::Hierarchy::BytesFor(geometry_, materials_.constant());
+    // The searches for regions are over before the levels take their memory.
+    needs.setup_bytes +=
+        region_cells * grid::Regions<float>::kBytesPerCell +
+        std::max(search_bytes, grid::Hierarchy::BytesFor(geometry_, materials_.constant()));
     needs.system_bytes +=
         grid::Cycle::BytesFor(geometry_) +
         (use.method == Method::kBicgstab ? kBicgstabVectors * vector_bytes : vector_bytes / 2);
@@ -50,10 +56,7 @@ class GridPlan : public OperatorPlan {
   }
 
   Builder NewBuilder(const Use& use) const override {
-    return [this, use](Stream& stream, std::span<const Buffer> inputs) {
-      return BuildOperator(stream, geometry_, materials_, inputs,
-                           /*multigrid=*/use.method != Method::kGaussSeidel);
-    };
+    return NewGridBuilder(geometry_, materials_, /*multigrid=*/use.method != Method::kGaussSeidel);
   }
 
  private:

@@ -16,21 +16,44 @@ class GridOperator : public Operator {
  public:
   using Wide = Stencil<double, kRank>;
 
-  GridOperator(Assembly<Stencil, kRank> assembly, std::optional<Hierarchy> hierarchy)
-      : a_(std::move(assembly)), hierarchy_(std::move(hierarchy)) {}
+  explicit GridOperator(const Geometry& geometry) : a_{geometry} {}
+
+  // Leaves most of the work to `agenda`, which needs the inputs to stay.
+  absl::Status SetUp(Stream& stream, Agenda& agenda, const Materials& materials,
+                     std::span<const Buffer> inputs, bool multigrid) {
+    RETURN_IF_ERROR(Assemble(stream, agenda, materials, inputs, a_));
+    if (!multigrid) return absl::OkStatus();
+    agenda.Add(0, [this, &agenda](Stream& /*stream*/) {
+      hierarchy_.emplace(a_.geometry);
+      if (a_.seals.has_value()) hierarchy_->FindSealedRegions(agenda, *a_.seals, 1 / a_.unit);
+      hierarchy_->Coarsen(agenda, a_.narrow);
+      return absl::OkStatus();
+    });
+    return absl::OkStatus();
+  }
 
   int64_t bytes() const override {
     return a_.memory.size() + a_.null_space.bytes() + (hierarchy_ ? hierarchy_->bytes() : 0);
   }
 
   absl::StatusOr<Method> ChooseMethod(Method asked) const override {
-    return asked == Method::kAuto ? Method::kCg : asked;
+    if (asked != Method::kGaussSeidel) RETURN_IF_ERROR(CheckSpread("multigrid"));
+    // Around sealed regions, the cycle's rounding swamps the residual that BiCGStab steers by.
+    const bool sealed = hierarchy_.has_value() && hierarchy_->has_sealed_regions();
+    return asked == Method::kAuto || sealed ? Method::kCg : asked;
+  }
+
+  absl::Status CheckRange(DType dtype, bool sweeping) const override {
+    if (!sweeping || dtype != DType::kFloat32) return absl::OkStatus();
+    if (std::isnormal(static_cast<float>(1 / a_.unit))) return CheckSpread("float32 sweeps");
+    return Invalid("the grid's diagonal is about ", a_.unit,
+                   "; float32 sweeps expect 1e-38 to 1e37, so make b float64");
   }
 
   void Apply(Stream& stream, Systems systems, DType dtype, const void* x, void* y) const override {
     WithRealType(dtype, [&]<typename T>(T) {
-      stream.Launch(ApplyStencil<Wide, T>{Cells(systems), systems, a_.wide,
-                                          static_cast<const T*>(x), static_cast<T*>(y)});
+      stream.Launch(ApplyStencil<Wide, T>{ByStacks(a_.wide, systems), static_cast<const T*>(x),
+                                          static_cast<T*>(y)});
     });
   }
 
@@ -46,13 +69,12 @@ class GridOperator : public Operator {
   }
 
   void MeasureRightSide(Stream& stream, Systems systems, const double* b) const override {
-    stream.Launch(MeasureStencilRightSide<Wide>{Cells(systems), systems, a_.wide, b});
+    stream.Launch(MeasureStencilRightSide<Wide>{{{Cells(systems), systems}, a_.wide}, b});
   }
 
   void JudgeResidual(Stream& stream, Systems systems, const double* b, const double* x, double* r,
                      const Verdict& verdict) const override {
-    stream.Launch(JudgeStencilResidual<Wide>{StacksOf(a_.wide, systems.count), systems, a_.wide, b,
-                                             x, verdict, r});
+    stream.Launch(JudgeStencilResidual<Wide>{ByStacks(a_.wide, systems), b, x, verdict, r});
   }
 
   absl::StatusOr<std::unique_ptr<Iteration>> NewIteration(
@@ -61,21 +83,17 @@ class GridOperator : public Operator {
     if (!hierarchy_.has_value()) return NewGaussSeidel(stream, *this, relaxation, equations);
     const Extent extent = equations.extent();
     ASSIGN_OR_RETURN(Cycle cycle, Cycle::Make(stream, *hierarchy_, extent.systems));
-    if (a_.seals.has_value()) {
-      stream.Launch(DoubtFirstIterates{{.columns = extent.systems}, equations.systems.states});
-    }
     if (method == Method::kCg) {
       ASSIGN_OR_RETURN(Buffer direction,
                        stream.AllocatePacked(extent.systems * extent.columns * sizeof(float)));
       return std::make_unique<MultigridCg<Assembly<Stencil, kRank>>>(
           a_, std::move(cycle), std::move(direction), equations);
     }
-    const auto precondition = [cycle = std::move(cycle), extent, x = equations.x, this](
+    const auto precondition = [cycle = std::move(cycle), extent, unit = a_.unit](
                                   Stream& stream, Systems systems, const double* r, double* z) {
-      stream.Launch(NarrowResidual{extent, systems, r, cycle.b()});
+      stream.Launch(NarrowResidual{{extent, systems}, r, cycle.b()});
       cycle.Run(stream, systems);
-      LaunchStep(stream, WidenCorrection{extent, systems, 1 / a_.unit, cycle.x(), z},
-                 a_.seals.has_value(), x);
+      stream.Launch(WidenCorrection{{extent, systems}, 1 / unit, cycle.x(), z});
     };
     return NewBicgstab(stream, *this, {precondition, kCyclePasses}, equations);
   }
@@ -118,41 +136,44 @@ class GridOperator : public Operator {
   }
 
  private:
+  // That the float32 stencil holds every row.
+  absl::Status CheckSpread(absl::string_view user) const {
+    constexpr double kWidest = 1e72;
+    if (a_.spread <= kWidest) return absl::OkStatus();
+    return Invalid("conductivity and shift give diagonals ", a_.spread,
+                   " times apart; expected at most ", kWidest, " for ", user,
+                   ", so use a conductivity of 0 or fixed cells for the extremes");
+  }
+
   Extent Cells(Systems systems) const { return a_.geometry.lattice.Cells(systems.count); }
 
-  const Assembly<Stencil, kRank> a_;
-  const std::optional<Hierarchy> hierarchy_;
+  Assembly<Stencil, kRank> a_;
+  std::optional<Hierarchy> hierarchy_;
 };
 
 template <template <typename, int> class Stencil, int kRank>
-absl::StatusOr<std::shared_ptr<const Operator>> Complete(Stream& stream,
-                                                         Assembly<Stencil, kRank> assembly,
-                                                         bool multigrid) {
-  std::optional<Hierarchy> hierarchy;
-  if (multigrid) {
-    ASSIGN_OR_RETURN(hierarchy, Hierarchy::Build(stream, assembly.geometry, assembly.narrow));
-    if (assembly.seals.has_value()) {
-      RETURN_IF_ERROR(hierarchy->AddSealedRegions(stream, *assembly.seals, 1 / assembly.unit));
-    }
-  }
-  return std::make_shared<GridOperator<Stencil, kRank>>(std::move(assembly), std::move(hierarchy));
+Builder NewBuilderOf(const Geometry& geometry, const Materials& materials, bool multigrid) {
+  return
+      [materials, multigrid, a = std::make_shared<GridOperator<Stencil, kRank>>(geometry),
+       agenda = std::unique_ptr<Agenda>()](Stream& stream, std::span<const Buffer> inputs) mutable
+          -> absl::StatusOr<std::shared_ptr<const Operator>> {
+        if (agenda == nullptr) {
+          agenda = std::make_unique<Agenda>(stream.device());
+          RETURN_IF_ERROR(a->SetUp(stream, *agenda, materials, inputs, multigrid));
+        }
+        RETURN_IF_ERROR(agenda->Advance(stream));
+        return agenda->empty() ? a : nullptr;
+      };
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Operator>> BuildOperator(Stream& stream,
-                                                              const Geometry& geometry,
-                                                              const Materials& materials,
-                                                              std::span<const Buffer> inputs,
-                                                              bool multigrid) {
-  const auto build = [&]<int kRank>() -> absl::StatusOr<std::shared_ptr<const Operator>> {
-    if (materials.constant()) {
-      return Complete(stream, AssembleConstant<kRank>(geometry, materials), multigrid);
-    }
-    ASSIGN_OR_RETURN(auto assembly, AssembleVariable<kRank>(stream, geometry, materials, inputs));
-    return Complete(stream, std::move(assembly), multigrid);
-  };
-  return geometry.lattice.rank() == 2 ? build.operator()<2>() : build.operator()<3>();
+Builder NewGridBuilder(const Geometry& geometry, const Materials& materials, bool multigrid) {
+  const bool flat = geometry.lattice.rank() == 2;
+  const auto of_constants =
+      flat ? NewBuilderOf<ConstantStencil, 2> : NewBuilderOf<ConstantStencil, 3>;
+  const auto of_arrays = flat ? NewBuilderOf<FaceStencil, 2> : NewBuilderOf<FaceStencil, 3>;
+  return (materials.constant() ? of_constants : of_arrays)(geometry, materials, multigrid);
 }
 
 }  // namespace headrace::grid

@@ -6,10 +6,6 @@
 namespace headrace::grid {
 
 // CG and BiCGStab need `multigrid`.
-absl::StatusOr<std::shared_ptr<const Operator>> BuildOperator(Stream& stream,
-                                                              const Geometry& geometry,
-                                                              const Materials& materials,
-                                                              std::span<const Buffer> inputs,
-                                                              bool multigrid);
+Builder NewGridBuilder(const Geometry& geometry, const Materials& materials, bool multigrid);
 
 }  // namespace headrace::grid

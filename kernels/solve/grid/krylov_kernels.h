@@ -3,7 +3,6 @@
 
 #include <array>
 
-#include "kernels/solve/grid/doubt.h"
 #include "kernels/solve/grid/equation_kernels.h"
 
 namespace headrace::grid {
@@ -12,23 +11,19 @@ namespace headrace::grid {
 // Beta makes it conjugate to p whatever rounding did to z. The state's `rho` is p . A p.
 // Works by stacks.
 template <typename Stencil>
-struct ChooseStep {
+struct ChooseStep : StencilKernel<Stencil> {
   using Total = Sums<4>;
-  static constexpr bool kHeavy = true;
 
   // With less than this share of z's energy left, z was all but parallel to p.
   static constexpr double kLeastNovelty = 1e-4;
 
-  Extent extent;
-  Systems systems;
-  Stencil stencil;  // Of A / unit.
-  double unit;
+  double unit;  // The stencil is that of A / unit.
   const float* r;
   const float* z;
   const float* p;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE Total operator()(Cell stack) const {
+  HR_PORTABLE Total operator()(auto stack) const {
+    const Stencil& stencil = this->stencil;
     const auto products = [&](const Point& point, int64_t i) {
       const auto around = ValuesAround(stencil, z, stack.system, point);
       const float az = Multiply(stencil.RowAt(point), around);
@@ -42,7 +37,7 @@ struct ChooseStep {
   }
   HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
     const auto [z_az, p_az, z_r, p_r] = sums.value;
-    SystemState& state = systems.states[system];
+    SystemState& state = this->systems.states[system];
     state.beta = -SafeQuotient(p_az, state.rho);
     if (!(z_az + state.beta * p_az > kLeastNovelty * z_az)) state.beta = 0;
     state.rho = z_az + state.beta * p_az;
@@ -52,15 +47,15 @@ struct ChooseStep {
 };
 
 // p = z + beta p, and x += alpha p.
-struct TakeStep {
-  Extent extent;
-  Systems systems;
+struct TakeStep : SystemKernel {
   const float* z;
   float* p;
   double* x;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE double operator()(Cell cell) const {
+  HR_PORTABLE void operator()(Cell cell) const { Take(cell); }
+
+  // Returns the change in x.
+  HR_PORTABLE double Take(const Cell& cell) const {
     const SystemState& state = systems.states[cell.system];
     const double direction = z[cell.flat] + state.beta * p[cell.flat];
     x[cell.flat] += state.alpha * direction;
@@ -69,31 +64,56 @@ struct TakeStep {
   }
 };
 
-struct NarrowResidual {
-  Extent extent;
-  Systems systems;
+// Little flows into a region that a low conductivity seals off, so the residual hardly depends on
+// the level of x there. The cycle's corrections do. This takes the step, and leaves the iterate in
+// doubt until the steps are small too.
+struct TakeDoubtedStep : TakeStep {
+  struct Total {
+    double change;
+    double x;
+
+    HR_PORTABLE friend Total operator+(Total a, Total b) {
+      return {a.change > b.change ? a.change : b.change, a.x > b.x ? a.x : b.x};
+    }
+  };
+
+  // A step measures the error that came before it, so it may be this many tolerances.
+  static constexpr double kSlack = 100;
+
+  HR_PORTABLE Total operator()(Cell cell) const {
+    const double change = Take(cell);
+    return {fabs(change), fabs(x[cell.flat])};
+  }
+  HR_PORTABLE void Finish(int64_t system, const Total& largest) const {
+    const double doubt = largest.change / kSlack;
+    // A tighter rtol than the default is asked of the residual alone.
+    const bool settled = doubt <= StoppingRule::kDefaultRtol * largest.x;
+    systems.states[system].doubt = settled ? 0 : fmin(doubt / largest.x, 1.0);
+  }
+};
+
+// Before the first step nothing is known. One cell for each system.
+struct DoubtFirstIterates : SystemKernel {
+  HR_PORTABLE void operator()(Cell cell) const { systems.states[cell.system].doubt = 1; }
+};
+
+struct NarrowResidual : SystemKernel {
   const double* from;
   float* to;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
   HR_PORTABLE void operator()(Cell cell) const { to[cell.flat] = ForCycle(from[cell.flat]); }
 };
 
-struct WidenCorrection {
-  Extent extent;
-  Systems systems;
+struct WidenCorrection : SystemKernel {
   double factor;
   const float* from;
   double* to;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
-  HR_PORTABLE double operator()(Cell cell) const {
-    return to[cell.flat] = factor * from[cell.flat];
-  }
+  HR_PORTABLE void operator()(Cell cell) const { to[cell.flat] = factor * from[cell.flat]; }
 };
 
+using StepChoiceKernels = ForFineStencils<ChooseStep, float>;
 using KrylovKernels =
-    KernelList<ForFineStencils<ChooseStep, float>, TakeStep, NarrowResidual, WidenCorrection,
-               DoubtFirstIterates, Doubting<TakeStep>, Doubting<WidenCorrection>>;
+    KernelList<TakeStep, TakeDoubtedStep, DoubtFirstIterates, NarrowResidual, WidenCorrection>;
 
 }  // namespace headrace::grid

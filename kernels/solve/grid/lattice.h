@@ -52,6 +52,24 @@ HR_PORTABLE Point PointOf(const Cell& cell) {
            static_cast<int>(cell.x)}};
 }
 
+// A cell that is at no end of its kernel's extent, and so at no end of the lattice. A back end
+// may pass these to a kernel that takes any type of cell.
+struct InnerCell : Cell {
+  int column;  // x again, in the type that lets a compiler vectorise a loop over it.
+};
+
+template <int kRank>
+HR_PORTABLE Point PointOf(const InnerCell& cell) {
+  return {{kRank == 2 ? 0 : static_cast<int>(cell.z), static_cast<int>(cell.y), cell.column},
+          {true, true, true}};
+}
+
+// The cell with this row-major index, in a box of `size`.
+HR_PORTABLE inline Point PointAt(const int (&size)[kAxes], int index) {
+  const int line = index / size[2];
+  return {{line / size[1], line % size[1], index % size[2]}};
+}
+
 // Where an array keeps the box around one cell.
 struct Places {
   int share[kAxes][3];  // By axis, then step + 1.
@@ -82,10 +100,9 @@ struct Lattice {
     return axis == 0 ? size[1] * size[2] : axis == 1 ? size[2] : 1;
   }
   HR_PORTABLE int Index(const Point& p) const { return (p[0] * size[1] + p[1]) * size[2] + p[2]; }
-  HR_PORTABLE Point PointAt(int index) const {
-    return {{index / Stride(0), index / size[2] % size[1], index % size[2]}};
+  HR_PORTABLE Extent Cells(int64_t systems = 1) const {
+    return {systems, size[0], size[1], size[2]};
   }
-  Extent Cells(int64_t systems = 1) const { return {systems, size[0], size[1], size[2]}; }
 
   // Whether the first and last cells are neighbours of the same parity.
   HR_PORTABLE bool HasSeam(int axis) const { return periodic[axis] && size[axis] % 2 == 1; }

@@ -1,10 +1,10 @@
 #include "kernels/solve/grid/multigrid.h"
 
 #include <limits>
+#include <optional>
 
 #include "kernels/solve/grid/carving.h"
 #include "kernels/solve/grid/coarsening_kernels.h"
-#include "kernels/solve/grid/cycle_kernels.h"
 #include "kernels/solve/grid/sweeps.h"
 
 namespace headrace::grid {
@@ -24,6 +24,11 @@ class Level {
 
   // For the last level, where one sweep solves the one cell.
   virtual void Solve(Stream& stream, Systems systems, const LevelVectors& own) const = 0;
+
+  // Does all the cycle from this level down in one launch, if that can be done and pays. `vectors`
+  // start with this level's.
+  virtual bool RunTail(Stream& stream, Systems systems,
+                       std::span<const LevelVectors> vectors) const = 0;
 };
 
 namespace {
@@ -31,56 +36,70 @@ namespace {
 template <typename Stencil>
 class StencilLevel : public Level {
  public:
-  StencilLevel(Device& device, const Stencil& stencil, const Interpolation& down)
+  StencilLevel(Device& device, const Stencil& stencil, const Interpolation& down,
+               std::optional<CycleTail<Stencil::kRank>> tail)
       : stencil_(stencil),
         down_(down),
         sweeper_(device, stencil),
-        fused_(device.registry().Find<Launcher<Descent<Stencil>>>() != nullptr && down.halved[1] &&
-               down.halved[2] && !down.fine.HasSeam(1) && !down.fine.HasSeam(2)) {}
+        can_fuse_(device.registry().Find<Launcher<Descent<Stencil>>>() != nullptr &&
+                  down.halved[1] && down.halved[2] && !down.fine.HasSeam(1) &&
+                  !down.fine.HasSeam(2)),
+        tail_(tail) {}
 
   void Descend(Stream& stream, Systems systems, const LevelVectors& own,
                float* coarse_b) const override {
-    float* const smoothed = Smoothed(own);
-    if (fused_) {
-      return stream.Launch(Descent<Stencil>{{systems, stencil_, down_, own.b, smoothed}, coarse_b});
-    }
-    float* const residual = smoothed == own.x ? own.spare : own.x;
+    const Leg<Stencil> leg = LegOf(systems, own);
+    if (Fuses(systems)) return stream.Launch(Descent<Stencil>{leg, coarse_b});
     sweeper_.Sweep(stream, systems, {kSmoothingOmega<Stencil>}, kSmoothingSweeps,
-                   {own.b, nullptr, smoothed});
-    stream.Launch(LevelResidual<Stencil>{StacksOf(stencil_, systems.count), systems, stencil_,
-                                         own.b, smoothed, residual});
-    stream.Launch(Restrict<Stencil::kRank>{down_.coarse.Cells(systems.count), systems, down_,
-                                           residual, coarse_b});
+                   {own.b, nullptr, leg.smoothed});
+    leg.RestrictResidual(stream, leg.smoothed == own.x ? own.spare : own.x, coarse_b);
   }
 
   void Ascend(Stream& stream, Systems systems, const LevelVectors& own,
               const float* coarse_x) const override {
-    float* const smoothed = Smoothed(own);
-    if (fused_) {
-      return stream.Launch(
-          Ascent<Stencil>{{systems, stencil_, down_, own.b, smoothed}, coarse_x, own.x});
-    }
-    stream.Launch(Prolong<Stencil::kRank>{down_.coarse.Cells(systems.count), systems, down_,
-                                          coarse_x, smoothed});
+    const Leg<Stencil> leg = LegOf(systems, own);
+    if (Fuses(systems)) return stream.Launch(Ascent<Stencil>{leg, coarse_x, own.x});
+    leg.Correct(stream, coarse_x);
     // Sweeping backward keeps the cycle symmetric, as CG needs it to be.
     sweeper_.Sweep(stream, systems, {kSmoothingOmega<Stencil>, Direction::kBackward},
-                   kSmoothingSweeps, {own.b, smoothed, own.x});
+                   kSmoothingSweeps, {own.b, leg.smoothed, own.x});
   }
 
   void Solve(Stream& stream, Systems systems, const LevelVectors& own) const override {
     sweeper_.Sweep(stream, systems, {}, 1, {own.b, nullptr, own.x});
   }
 
+  bool RunTail(Stream& stream, Systems systems,
+               std::span<const LevelVectors> vectors) const override {
+    if (!tail_.has_value() || Fuses(systems)) return false;
+    auto tail = *tail_;
+    tail.systems = systems;
+    std::ranges::copy(vectors, tail.vectors);
+    stream.Launch(tail);
+    return true;
+  }
+
  private:
-  // Where the iterate waits for the coarse levels: apart from x, unless sweeps work in place.
-  float* Smoothed(const LevelVectors& own) const {
-    return fused_ || sweeper_.blocked() ? own.spare : own.x;
+  // Short rows leave most of a fused leg idle, which matters once there are many of them. Either
+  // way gives the same bits.
+  bool Fuses(Systems systems) const {
+    constexpr int kShortRow = 24;
+    constexpr int64_t kManyRows = 1 << 15;
+    const int* const size = stencil_.lattice.size;
+    return can_fuse_ && (size[kX] > kShortRow || systems.count * size[1] < kManyRows);
+  }
+
+  // The iterate waits for the coarse levels apart from x, unless sweeps work in place.
+  Leg<Stencil> LegOf(Systems systems, const LevelVectors& own) const {
+    return {systems, stencil_, down_, own.b,
+            Fuses(systems) || sweeper_.blocked() ? own.spare : own.x};
   }
 
   const Stencil stencil_;
   const Interpolation down_;
   const Sweeper<Stencil> sweeper_;
-  const bool fused_;
+  const bool can_fuse_;
+  const std::optional<CycleTail<Stencil::kRank>> tail_;
 };
 
 // The steps down to one cell, without their weights. Gauss-Seidel smooths only along the axes with
@@ -139,56 +158,75 @@ std::vector<LevelVectors> LayOutVectors(const Geometry& geometry, int64_t system
   return vectors;
 }
 
-// Adds the level of `stencil`, and enqueues the set-up of those `below` it.
+template <int kRank>
+BoxStencil<kRank> StencilOf(const CoarseLevel& level) {
+  BoxStencil<kRank> stencil = {level.from_above.coarse, level.from_above.layout};
+  std::ranges::copy(level.planes, stencil.planes);
+  return stencil;
+}
+
+// The levels from `stencil` down, without systems or vectors, if `device` runs them as a tail.
+template <typename Stencil, typename Tail = CycleTail<Stencil::kRank>>
+std::optional<Tail> TailOf(Device& device, const Stencil& stencil,
+                           std::span<const CoarseLevel> below) {
+  if constexpr (!Stencil::kStar) {
+    if (device.registry().Find<Launcher<Tail>>() != nullptr &&
+        stencil.lattice.cells() <= Tail::kMostCells && below.size() < Tail::kMostLevels) {
+      Tail tail = {.stencils = {stencil}};
+      for (const CoarseLevel& level : below) {
+        tail.down[tail.last] = level.from_above;
+        tail.stencils[++tail.last] = StencilOf<Stencil::kRank>(level);
+      }
+      return tail;
+    }
+  }
+  return std::nullopt;
+}
+
+// Adds the level of `stencil`, and has `agenda` work out those `below` it.
 template <typename Stencil>
-void AddLevels(Stream& stream, const Stencil& stencil, std::span<const CoarseLevel> below,
+void AddLevels(Device& device, Agenda& agenda, const Stencil& stencil,
+               std::span<const CoarseLevel> below,
                std::vector<std::shared_ptr<const Level>>& levels) {
   const Interpolation down = below.empty() ? Interpolation{} : below[0].from_above;
-  levels.push_back(std::make_shared<StencilLevel<Stencil>>(stream.device(), stencil, down));
+  levels.push_back(std::make_shared<StencilLevel<Stencil>>(device, stencil, down,
+                                                           TailOf(device, stencil, below)));
   if (below.empty()) return;
 
-  using Coarse = BoxStencil<Stencil::kRank>;
-  Coarse coarse = {down.coarse, down.layout};
-  std::ranges::copy(below[0].planes, coarse.planes);
-  const Extent slots = down.layout.Slots();
-  stream.Launch(WeighInterpolation<Stencil>{slots, stencil, down});
-  stream.Launch(ProjectOperator<Stencil>{slots, stencil, down, coarse});
-  stream.Launch(InvertDiagonal<Coarse>{slots, coarse});
-  AddLevels(stream, coarse, below.subspan(1), levels);
+  constexpr double kWork = Stencil::kRank == 2 ? 1000 : 6000;  // Of projecting, for each slot.
+  const auto coarse = StencilOf<Stencil::kRank>(below[0]);
+  const Extent slots = {.columns = down.layout.slots()};
+  agenda.LaunchInParts(kWork / 2, WeighInterpolation<Stencil>{slots, stencil, down});
+  agenda.LaunchInParts(kWork, ProjectOperator<Stencil>{slots, stencil, down, coarse});
+  agenda.LaunchInParts(kWork / 20, InvertDiagonal<BoxStencil<Stencil::kRank>>{slots, coarse});
+  AddLevels(device, agenda, coarse, below.subspan(1), levels);
 }
 
 }  // namespace
 
 template <typename Stencil>
-absl::StatusOr<Hierarchy> Hierarchy::Build(Stream& stream, const Geometry& geometry,
-                                           const Stencil& fine) {
-  constexpr bool kConstant = std::is_same_v<Stencil, ConstantStencil<float, Stencil::kRank>>;
-  Hierarchy hierarchy;
-  hierarchy.geometry_ = geometry;
-  ASSIGN_OR_RETURN(hierarchy.memory_, stream.Allocate(BytesFor(geometry, kConstant)));
-  Carving carving(hierarchy.memory_);
-  AddLevels(stream, fine, LayOutLevels(geometry, kConstant, carving), hierarchy.levels_);
-  return hierarchy;
+void Hierarchy::Coarsen(Agenda& agenda, const Stencil& fine) {
+  agenda.Add(0, [this, fine, &agenda](Stream& stream) -> absl::Status {
+    constexpr bool kConstant = std::is_same_v<Stencil, ConstantStencil<float, Stencil::kRank>>;
+    ASSIGN_OR_RETURN(memory_, stream.Allocate(BytesFor(geometry_, kConstant)));
+    Carving carving(memory_);
+    AddLevels(stream.device(), agenda, fine, LayOutLevels(geometry_, kConstant, carving), levels_);
+    return absl::OkStatus();
+  });
 }
 
-template absl::StatusOr<Hierarchy> Hierarchy::Build(Stream&, const Geometry&,
-                                                    const ConstantStencil<float, 2>&);
-template absl::StatusOr<Hierarchy> Hierarchy::Build(Stream&, const Geometry&,
-                                                    const ConstantStencil<float, 3>&);
-template absl::StatusOr<Hierarchy> Hierarchy::Build(Stream&, const Geometry&,
-                                                    const FaceStencil<float, 2>&);
-template absl::StatusOr<Hierarchy> Hierarchy::Build(Stream&, const Geometry&,
-                                                    const FaceStencil<float, 3>&);
+template void Hierarchy::Coarsen(Agenda&, const ConstantStencil<float, 2>&);
+template void Hierarchy::Coarsen(Agenda&, const ConstantStencil<float, 3>&);
+template void Hierarchy::Coarsen(Agenda&, const FaceStencil<float, 2>&);
+template void Hierarchy::Coarsen(Agenda&, const FaceStencil<float, 3>&);
 
 int64_t Hierarchy::BytesFor(const Geometry& geometry, bool constant) {
   return BytesTakenBy([&](Carving& carving) { LayOutLevels(geometry, constant, carving); });
 }
 
-absl::Status Hierarchy::AddSealedRegions(Stream& stream, const Ties& seals, double scale) {
-  ASSIGN_OR_RETURN(sealed_, Regions<float>::Find(stream, seals));
-  stream.Launch(GatherLeaks{sealed_.Divisors(), seals, scale});
-  Regions<float>::Merge(stream, sealed_.Divisors());
-  return absl::OkStatus();
+void Hierarchy::FindSealedRegions(Agenda& agenda, const Ties& seals, double scale) {
+  sealed_.Find(agenda, seals,
+               [=](const RegionSums<float>& leaks) { return GatherLeaks{leaks, seals, scale}; });
 }
 
 absl::StatusOr<Cycle> Cycle::Make(Stream& stream, const Hierarchy& hierarchy, int64_t systems) {
@@ -209,12 +247,15 @@ int64_t Cycle::BytesFor(const Geometry& geometry) {
 
 void Cycle::Run(Stream& stream, Systems systems) const {
   const auto& levels = hierarchy_->levels_;
-  const size_t last = levels.size() - 1;
-  for (size_t i = 0; i < last; ++i) {
+  size_t i = 0;
+  for (; !levels[i]->RunTail(stream, systems, std::span(vectors_).subspan(i)); ++i) {
+    if (i + 1 == levels.size()) {
+      levels[i]->Solve(stream, systems, vectors_[i]);
+      break;
+    }
     levels[i]->Descend(stream, systems, vectors_[i], vectors_[i + 1].b);
   }
-  levels[last]->Solve(stream, systems, vectors_[last]);
-  for (size_t i = last; i-- > 0;) {
+  while (i-- > 0) {
     levels[i]->Ascend(stream, systems, vectors_[i], vectors_[i + 1].x);
   }
   if (const Regions<float>& sealed = hierarchy_->sealed_; !sealed.empty()) {

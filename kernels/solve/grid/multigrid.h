@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/solve/grid/cycle_kernels.h"
 #include "kernels/solve/grid/geometry.h"
 #include "kernels/solve/grid/regions.h"
 
@@ -11,22 +12,25 @@ namespace headrace::grid {
 
 class Level;
 
-// The levels from a grid down to one cell. Immutable once its set-up has run.
+// The levels from a grid down to one cell. Immutable once its set-up has run, and stays where it is
+// until then.
 class Hierarchy {
  public:
-  // Enqueues the set-up below `fine`, a float32 stencil whose memory must outlive the result.
-  template <typename Stencil>
-  static absl::StatusOr<Hierarchy> Build(Stream& stream, const Geometry& geometry,
-                                         const Stencil& fine);
+  explicit Hierarchy(const Geometry& geometry) : geometry_(geometry) {}
 
-  // What Build allocates.
+  // Has `agenda` build the levels below `fine`, a float32 stencil whose memory must outlive this.
+  template <typename Stencil>
+  void Coarsen(Agenda& agenda, const Stencil& fine);
+
+  // What the levels take.
   static int64_t BytesFor(const Geometry& geometry, bool constant);
 
   // The levels lose sight of a region that `seals` all but cut off, so each gets a correction of
   // its own: what flows in, over what a rise of 1 would leak. The fine stencil is `scale` times
-  // that of the seals. Waits for the stream.
-  absl::Status AddSealedRegions(Stream& stream, const Ties& seals, double scale);
+  // that of the seals.
+  void FindSealedRegions(Agenda& agenda, const Ties& seals, double scale);
 
+  bool has_sealed_regions() const { return !sealed_.empty(); }
   int64_t bytes() const { return memory_.size() + sealed_.bytes(); }
 
  private:
@@ -38,13 +42,6 @@ class Hierarchy {
   Regions<float> sealed_;
 };
 
-// One level's vectors, for all systems.
-struct LevelVectors {
-  float* b;
-  float* x;
-  float* spare;
-};
-
 // A V-cycle and its vectors, for a batch of systems.
 class Cycle {
  public:
@@ -54,6 +51,7 @@ class Cycle {
   // The most that Make allocates for each system.
   static int64_t BytesFor(const Geometry& geometry);
 
+  bool has_sealed_regions() const { return hierarchy_->has_sealed_regions(); }
   float* b() const { return vectors_[0].b; }
   const float* x() const { return vectors_[0].x; }
 

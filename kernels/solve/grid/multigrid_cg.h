@@ -13,6 +13,9 @@ inline constexpr double kCgPasses = 6;
 // Only b and x are float64. Each residual is worked out afresh from them, so it is the true one,
 // and rounding in the float32 vectors costs a little speed of convergence but no accuracy. Outside
 // the cycle an iteration moves 60 bytes a cell, in three passes.
+//
+// The CG of matrices shares only its name and the stopping rule. That one needs an exact, fixed
+// preconditioner, whose triangular solves double as its product, and it keeps r by recurrence.
 template <typename Assembly>
 class MultigridCg : public Iteration {
  public:
@@ -24,6 +27,9 @@ class MultigridCg : public Iteration {
 
   void Start(Stream& stream, const Verdict& verdict) override {
     stream.Zero(direction_.data(), direction_.size());
+    if (const Systems systems = equations_.systems; cycle_.has_sealed_regions()) {
+      stream.Launch(DoubtFirstIterates{{{.systems = systems.count}, systems}});
+    }
     Judge(stream, verdict);
   }
 
@@ -32,20 +38,18 @@ class MultigridCg : public Iteration {
     auto* const p = direction_.as<float>();
     for (int64_t step = 0; step < slice.steps; ++step) {
       cycle_.Run(stream, systems);
-      stream.Launch(ChooseStep<decltype(a_.narrow)>{Stacks(), systems, a_.narrow, a_.unit,
+      stream.Launch(ChooseStep<decltype(a_.narrow)>{ByStacks(a_.narrow, systems), a_.unit,
                                                     cycle_.b(), cycle_.x(), p});
-      LaunchStep(stream, TakeStep{equations_.extent(), systems, cycle_.x(), p, equations_.x},
-                 a_.seals.has_value(), equations_.x);
+      const TakeStep take = {{equations_.extent(), systems}, cycle_.x(), p, equations_.x};
+      cycle_.has_sealed_regions() ? stream.Launch(TakeDoubtedStep{take}) : stream.Launch(take);
       Judge(stream, slice.VerdictOf(step));
     }
   }
 
  private:
-  Extent Stacks() const { return StacksOf(a_.wide, equations_.systems.count); }
-
   void Judge(Stream& stream, const Verdict& verdict) const {
-    stream.Launch(JudgeStencilResidual<decltype(a_.wide)>{Stacks(), equations_.systems, a_.wide,
-                                                          equations_.b, equations_.x, verdict,
+    const auto& [systems, unknowns, b, x] = equations_;
+    stream.Launch(JudgeStencilResidual<decltype(a_.wide)>{ByStacks(a_.wide, systems), b, x, verdict,
                                                           nullptr, cycle_.b()});
   }
 

@@ -4,19 +4,10 @@
 
 namespace headrace::grid {
 
-NullSpace NullSpace::Whole(const Lattice& lattice) {
-  NullSpace null_space;
-  null_space.whole_cells_ = lattice.cells();
-  return null_space;
-}
-
-absl::StatusOr<NullSpace> NullSpace::OfRegions(Stream& stream, const Ties& ties) {
-  NullSpace null_space;
-  ASSIGN_OR_RETURN(null_space.regions_, Regions<double>::Find(stream, ties));
-  const RegionSums<double> sizes = null_space.regions_.Divisors();
-  stream.Launch(GatherRegions<double>{sizes, nullptr});
-  Regions<double>::Merge(stream, sizes);
-  return null_space;
+void NullSpace::FindRegions(Agenda& agenda, const Ties& ties) {
+  regions_.Find(agenda, ties, [](const RegionSums<double>& sizes) {
+    return GatherRegions<double>{sizes, nullptr};
+  });
 }
 
 absl::Status NullSpace::Remove(Stream& stream, Systems systems, double* v, bool counts) const {

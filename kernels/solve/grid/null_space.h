@@ -7,13 +7,9 @@ namespace headrace::grid {
 
 class NullSpace {
  public:
-  // No region.
-  NullSpace() = default;
-
-  static NullSpace Whole(const Lattice& lattice);
-
-  // Waits for the stream.
-  static absl::StatusOr<NullSpace> OfRegions(Stream& stream, const Ties& ties);
+  // It is empty until one of these is called.
+  void SetWhole(const Lattice& lattice) { whole_cells_ = lattice.cells(); }
+  void FindRegions(Agenda& agenda, const Ties& ties);
 
   bool empty() const { return whole_cells_ == 0 && regions_.empty(); }
   int64_t bytes() const { return regions_.bytes(); }

@@ -16,6 +16,11 @@ struct Ties {
   double weak_ground = 0;  // For a conductivity of 1, the largest ground that is no anchor.
   double top = INFINITY;   // Cells with this conductivity are anchors too.
 
+  template <typename Visit>
+  HR_PORTABLE void ForEachNeighbour(int cell, const Visit& visit) const {
+    ForEachLinked(faces, PointAt(faces.lattice.size, cell), visit);
+  }
+
   HR_PORTABLE bool Joins(int a, int b) const {
     if (weak == 0) return true;
     const double p = conductivity[a];
@@ -68,12 +73,13 @@ struct PlantForest {
   Extent extent;
   Ties ties;
   int* parents;
+  int first = 0;
 
   HR_PORTABLE void operator()(Cell cell) const {
-    const auto own = static_cast<int>(cell.index);
+    const int own = first + static_cast<int>(cell.x);
     int parent = own;
     bool left_out = ties.weak > 0;  // A lone cell behind cuts needs no help: a sweep solves it.
-    ForEachLinked(ties.faces, PointOf(cell), [&](int, int, int other, double) {
+    ties.ForEachNeighbour(own, [&](int, int, int other, double) {
       if (!ties.Joins(own, other)) return;
       left_out = false;
       if (other < parent) parent = other;
@@ -89,11 +95,12 @@ struct JoinTrees {
   Extent extent;
   Ties ties;
   int* parents;
+  int first = 0;
 
   template <typename Atomics>
   HR_PORTABLE void Run(Cell cell) const {
-    const auto own = static_cast<int>(cell.index);
-    ForEachLinked(ties.faces, PointOf(cell), [&](int, int step, int other, double) {
+    const int own = first + static_cast<int>(cell.x);
+    ties.ForEachNeighbour(own, [&](int, int step, int other, double) {
       if (step > 0 && ties.Joins(own, other)) Forest<Atomics>{parents}.Join(own, other);
     });
   }
@@ -180,10 +187,9 @@ struct GatherLeaks : RegionSums<float> {
   HR_PORTABLE void operator()(Cell place) const {
     const int own = cells[place.x];
     double leak = ties.faces.ground[own];
-    ForEachLinked(ties.faces, ties.faces.lattice.PointAt(own),
-                  [&](int, int, int other, double link) {
-                    if (!ties.Joins(own, other)) leak += link;
-                  });
+    ties.ForEachNeighbour(own, [&](int, int, int other, double link) {
+      if (!ties.Joins(own, other)) leak += link;
+    });
     sums[place.x] = static_cast<float>(scale * leak);
   }
 };

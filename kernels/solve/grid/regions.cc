@@ -5,30 +5,30 @@
 namespace headrace::grid {
 
 template <typename T>
-absl::StatusOr<Regions<T>> Regions<T>::Find(Stream& stream, const Ties& ties) {
-  const Lattice& lattice = ties.faces.lattice;
-  const int64_t count = lattice.cells();
-  ASSIGN_OR_RETURN(const Buffer search, stream.AllocatePacked(kSearchBytesPerCell * count));
+absl::Status Regions<T>::Search(Stream& stream, Agenda& agenda, const Ties& ties) {
+  lattice_cells_ = ties.faces.lattice.cells();
+  const Extent all = {.columns = lattice_cells_};
+  ASSIGN_OR_RETURN(const Buffer search, stream.AllocatePacked(kSearchBytesPerCell * all.columns));
   ASSIGN_OR_RETURN(const Buffer found, stream.AllocatePacked(sizeof(int64_t)));
   int* const keys = search.as<int>();
-  int* const cells = keys + count;
-  int* const parents = cells + count;  // And then the sort's spare room.
-  stream.Launch(PlantForest{lattice.Cells(), ties, parents});
-  stream.Launch(JoinTrees{lattice.Cells(), ties, parents});
-  stream.Launch(LabelCells{{.columns = count}, parents, keys, cells, found.as<int64_t>()});
-  ASSIGN_OR_RETURN(const auto places, stream.Read<int64_t>(found, 1));
-
-  Regions regions;
-  regions.lattice_cells_ = count;
-  regions.places_ = places[0];
-  if (regions.empty()) return regions;
-  ASSIGN_OR_RETURN(regions.memory_, stream.Allocate(kBytesPerCell * regions.places_));
-  stream.Launch(SortPairs{count, count + 1, keys, cells, parents});
-  stream.Copy(cells, regions.cells(), regions.places_ * int64_t{sizeof(int)});
-  stream.Launch(MarkRegionStarts{{.columns = regions.places_}, keys, regions.starts()});
-  stream.Launch(RunningMaximum{regions.places_, regions.starts()});
-  RETURN_IF_ERROR(stream.Wait());
-  return regions;
+  int* const order = keys + all.columns;
+  int* const parents = order + all.columns;  // And then the sort's spare room.
+  agenda.LaunchInParts(kTiesWork, PlantForest{all, ties, parents});
+  agenda.LaunchInParts(kTiesWork, JoinTrees{all, ties, parents});
+  agenda.Launch(kTiesWork, LabelCells{all, parents, keys, order, found.as<int64_t>()});
+  agenda.Add(kTiesWork * static_cast<double>(all.columns),
+             [=, this, held = search](Stream& stream) -> absl::Status {
+               ASSIGN_OR_RETURN(const auto places, stream.Read<int64_t>(found, 1));
+               places_ = places[0];
+               if (empty()) return absl::OkStatus();
+               ASSIGN_OR_RETURN(memory_, stream.Allocate(kBytesPerCell * places_));
+               stream.Launch(SortPairs{all.columns, all.columns + 1, keys, order, parents});
+               stream.Copy(order, cells(), places_ * int64_t{sizeof(int)});
+               stream.Launch(MarkRegionStarts{{.columns = places_}, keys, starts()});
+               stream.Launch(RunningMaximum{places_, starts()});
+               return stream.Wait();
+             });
+  return absl::OkStatus();
 }
 
 template <typename T>

@@ -1,6 +1,7 @@
 // The connected regions of a grid that nothing anchors, found and kept on the device.
 #pragma once
 
+#include "kernels/solve/grid/agenda.h"
 #include "kernels/solve/grid/region_kernels.h"
 
 namespace headrace::grid {
@@ -13,25 +14,33 @@ class Regions {
   static constexpr int64_t kBytesPerCell = 2 * sizeof(int) + sizeof(T);
   static constexpr int64_t kSearchBytesPerCell = 4 * sizeof(int);
 
-  // None.
-  Regions() = default;
-
-  // Waits for the stream. The divisors are for the caller to gather into Divisors() and Merge.
-  static absl::StatusOr<Regions> Find(Stream& stream, const Ties& ties);
+  // Has `agenda` find them, which needs this to stay where it is. There are none until then.
+  // `gather(sums)` is to make the kernel that gathers each cell's share of the divisor.
+  template <typename Gather>
+  void Find(Agenda& agenda, const Ties& ties, Gather gather) {
+    agenda.Add(0, [=, this, &agenda](Stream& stream) { return Search(stream, agenda, ties); });
+    agenda.Add(kTiesWork * ties.faces.lattice.cells(), [=, this](Stream& stream) {
+      stream.Launch(gather(Into(1, divisors())));
+      Merge(stream, Into(1, divisors()));
+      return absl::OkStatus();
+    });
+  }
 
   bool empty() const { return places_ == 0; }
   int64_t places() const { return places_; }
   int64_t bytes() const { return memory_.size(); }
 
-  RegionSums<T> Divisors() const { return Into(1, divisors()); }
-
-  // Turns what was gathered at each place into each region's total.
-  static void Merge(Stream& stream, const RegionSums<T>& sums);
-
   // Adds up each system of `v` over each region. `room` has places() for each system.
   RegionSums<T> Sum(Stream& stream, int64_t systems, const T* v, T* room) const;
 
  private:
+  static constexpr double kTiesWork = 200;  // Of a step of the search, for each cell.
+
+  absl::Status Search(Stream& stream, Agenda& agenda, const Ties& ties);
+
+  // Turns what was gathered at each place into each region's total.
+  static void Merge(Stream& stream, const RegionSums<T>& sums);
+
   T* divisors() const { return memory_.as<T>(); }
   int* cells() const { return reinterpret_cast<int*>(divisors() + places_); }
   int* starts() const { return cells() + places_; }

@@ -150,7 +150,8 @@ struct FaceStencil {
       row.link[axis][1] = link[axis][index];
     });
     const T diagonal = Diagonal(row);
-    row.inverse = row.ground >= 0 && diagonal > 0 ? 1 / diagonal : 0;
+    const bool empty = (row.ground < 0) | !(diagonal > 0);
+    row.inverse = (empty ? 0 : 1) / (empty ? 1 : diagonal);  // No branch, so that it vectorises.
     return row;
   }
 };
@@ -177,7 +178,6 @@ struct Layout {
   }
 
   int64_t slots() const { return size[0] * size[1] * size[2]; }
-  Extent Slots() const { return {1, size[0], size[1], size[2]}; }
 
   // What coordinate `i` adds to a cell's slot.
   HR_PORTABLE int Share(int axis, int i) const {
@@ -190,8 +190,9 @@ struct Layout {
     return Share(0, p[0]) + Share(1, p[1]) + Share(2, p[2]);
   }
 
-  // A cell of the lattice that a cell of Slots() stands for.
-  HR_PORTABLE Point Unfold(Point p) const {
+  // A cell of the lattice that the `index`th cell of the folded box stands for.
+  HR_PORTABLE Point Unfold(int64_t index) const {
+    Point p = PointAt(size, static_cast<int>(index));
     Unrolled<0, kAxes>([&](int axis) {
       p.at[axis] += p[axis] < kEnd ? 0 : p[axis] == kEnd ? cut[axis] / 2 : cut[axis];
     });

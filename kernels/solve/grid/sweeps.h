@@ -2,15 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
+#include "kernels/core/tensor_type.h"
 #include "kernels/solve/grid/sweep_kernels.h"
 
 namespace headrace::grid {
-
-// In the order of a forward sweep. The last plane of an axis with a seam has colours of its own.
-std::vector<Colour> RedAndBlack(const Lattice& lattice);
-std::vector<Colour> ColoursByParity(const Lattice& lattice);
 
 template <typename Stencil>
 class Sweeper {
@@ -26,16 +22,9 @@ class Sweeper {
 
   // The stencil is that of the operator times `b_scale`.
   Sweeper(Device& device, const Stencil& stencil, T b_scale = 1)
-      : stencil_(stencil),
-        b_scale_(b_scale),
-        colours_(Stencil::kStar ? RedAndBlack(stencil.lattice) : ColoursByParity(stencil.lattice)) {
+      : stencil_(stencil), b_scale_(b_scale), colours_(Colours<Stencil>(stencil.lattice).count()) {
     const auto* limit = device.registry().Find<BlockedSweepLimit<Stencil>>();
-    // A warp takes a piece of a row, so short rows would leave most of it idle.
-    constexpr int kShortestBlockedRow = 16;
-    if (limit != nullptr && std::ranges::count(stencil.lattice.periodic, true) == 0 &&
-        stencil.lattice.size[kX] >= kShortestBlockedRow) {
-      sweeps_per_pass_ = limit->most_sweeps;
-    }
+    if (limit != nullptr && colours_ == 2) sweeps_per_pass_ = limit->most_sweeps(stencil.lattice);
   }
 
   // Blocked sweeps are quickest from one vector to another, and the others in place.
@@ -43,13 +32,15 @@ class Sweeper {
 
   void Sweep(Stream& stream, Systems systems, const Relaxation& relaxation, int64_t count,
              const Vectors& vectors) const {
-    const Direction direction = relaxation.direction;
-    const auto omega = static_cast<T>(relaxation.omega);
-    if (blocked() && count > 1 && (direction != Direction::kSymmetric || omega == 1)) {
-      SweepInPasses(stream, systems, direction == Direction::kBackward ? 1 : 0, omega, count,
-                    vectors);
-      // Relaxing a colour twice running changes nothing, so symmetric sweeps only add a last half.
-      if (direction == Direction::kSymmetric) Relax(stream, systems, colours_[0], omega, vectors);
+    const bool symmetric = relaxation.direction == Direction::kSymmetric;
+    RelaxColour<Stencil> relax = {{{{}, systems}, stencil_},
+                                  static_cast<T>(relaxation.omega),
+                                  b_scale_,
+                                  vectors.b,
+                                  vectors.to};
+    if (blocked() && (count > 1 || vectors.from != vectors.to)) {
+      SweepInPasses(stream, systems, relaxation, count, vectors);
+      if (symmetric) relax.Launch(stream, 0);
       return;
     }
     const int64_t bytes = systems.count * stencil_.lattice.cells() * int64_t{sizeof(T)};
@@ -58,47 +49,45 @@ class Sweeper {
     } else if (vectors.from != vectors.to) {
       stream.Copy(vectors.from, vectors.to, bytes);
     }
-    const auto relax = [&](const Colour& colour) {
-      Relax(stream, systems, colour, omega, vectors);
-    };
-    for (int64_t sweep = 0; sweep < count; ++sweep) {
-      if (direction != Direction::kBackward) std::for_each(colours_.begin(), colours_.end(), relax);
-      if (direction != Direction::kForward)
-        std::for_each(colours_.rbegin(), colours_.rend(), relax);
+    if (!symmetric) return relax.Sweep(stream, relaxation.direction, count);
+
+    const int last = colours_ - 1;
+    relax.Launch(stream, 0);
+    for (int64_t left = count; left > 0; --left) {
+      for (int i = 1; i <= last; ++i) relax.Launch(stream, i, /*relaxes_twice=*/i == last);
+      for (int i = last - 1; i >= 0; --i) relax.Launch(stream, i, i == 0 && left > 1);
     }
   }
 
  private:
-  void Relax(Stream& stream, Systems systems, const Colour& colour, T omega,
-             const Vectors& vectors) const {
-    const auto count = [&](int axis, int64_t step) {
-      return CeilDiv<int64_t>(colour.end[axis] - colour.begin[axis], step);
-    };
-    constexpr int kStep = RelaxColour<Stencil>::kStep;
-    const Extent extent = {systems.count, count(0, kStep), count(1, kStep), count(kX, 2)};
-    stream.Launch(RelaxColour<Stencil>{extent, systems, stencil_, colour, omega, b_scale_,
-                                       vectors.b, vectors.to});
-  }
-
-  // Passes alternate between `to` and `spare`, so as to end in `to`.
-  void SweepInPasses(Stream& stream, Systems systems, int first_parity, T omega, int64_t count,
+  // Passes alternate between `to` and `spare`, so as to end in `to`. Symmetric sweeps are forward
+  // ones in which all halves but the first relax twice, and lack their last red half.
+  void SweepInPasses(Stream& stream, Systems systems, const Relaxation& relaxation, int64_t count,
                      const Vectors& vectors) const {
     int64_t passes = CeilDiv(count, sweeps_per_pass_);
     if (vectors.from == vectors.to) passes = RoundUp(passes, 2);
-    BlockedSweeps<Stencil> pass = {systems, stencil_, 0,         first_parity,
-                                   omega,   b_scale_, vectors.b, vectors.from};
+    BlockedSweeps<Stencil> pass = {.systems = systems,
+                                   .stencil = stencil_,
+                                   .first_parity = relaxation.direction == Direction::kBackward,
+                                   .omega = static_cast<T>(relaxation.omega),
+                                   .b_scale = b_scale_,
+                                   .b = vectors.b,
+                                   .from = vectors.from};
+    const bool twice = relaxation.direction == Direction::kSymmetric && pass.omega != 1;
+    if (twice) pass.first_twice = 1;
     for (; passes > 0; --passes) {
       pass.sweeps = static_cast<int>(std::min<int64_t>(sweeps_per_pass_, count - (passes - 1)));
       pass.to = passes % 2 == 1 ? vectors.to : vectors.spare;
       stream.Launch(pass);
       pass.from = pass.to;
+      if (twice) pass.first_twice = 0;
       count -= pass.sweeps;
     }
   }
 
   Stencil stencil_;
   T b_scale_;
-  std::vector<Colour> colours_;
+  int colours_;
   int sweeps_per_pass_ = 0;
 };
 
