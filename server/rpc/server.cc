@@ -65,7 +65,6 @@ void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
 struct Queue {
   std::unique_ptr<grpc::ServerCompletionQueue> events;
   CallList calls;
-  Intake intake;
   std::shared_ptr<void> life;
 };
 
@@ -146,7 +145,7 @@ class QueueServer : public RpcServer {
         service_.RequestAsyncBidiStreaming(index, &context, &stream, events, events, &arrived);
       };
       const RpcMethod& method = methods_[index];
-      endpoints_.push_back({method, services_, queue.calls, queue.intake,
+      endpoints_.push_back({method, services_, queue.calls, intake_,
                             std::bind_front(&QueueServer::Admit, this, std::cref(method)), request,
                             queue.life, slow_call});
       for (int i = 0; i < kAwaitedCalls; ++i) AwaitCall(endpoints_.back());
@@ -154,6 +153,7 @@ class QueueServer : public RpcServer {
     threads_.emplace_back([&queue] { HandleEvents(*queue.events, queue.calls); });
   }
 
+  Intake intake_;
   const Access access_;
   Services& services_;
   const std::vector<RpcMethod> methods_ = ComputeMethods();

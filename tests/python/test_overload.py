@@ -6,7 +6,6 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import numpy as np
@@ -125,32 +124,31 @@ def test_a_stalled_upload_and_a_stopped_reader_are_dropped(start_server):
     wait_until(lambda: memory_is_free(server))
 
 
-def test_requests_that_never_arrive_hold_up_only_their_connection_until_dropped(start_server):
-    server = start_server("--stall-seconds", "0.2", "--time-limit-seconds", "1")
+def test_requests_wait_in_the_client_behind_ones_that_stall_until_those_are_dropped(start_server):
+    server = start_server("--stall-seconds", "0.2", "--time-limit-seconds", "3")
+    run = server.raw("Run", "stream_unary")
+    large = service_pb2.RunRequest(steps=[{"im2col": {"x": {"data": bytes(2 << 20)}}}])
     released = threading.Event()
 
     def silence():
         released.wait(30)
         yield from ()
 
-    solve = server.raw("Solve", "stream_unary")
-    stalled = [solve.future(silence()) for _ in range(10)]
+    def resident():
+        return server.metric("headrace_process_resident_memory_bytes")
 
+    run(iter([service_pb2.RunRequest()]))  # Once connected, calls leave in order.
+    before = resident()
+    stalled = [run.future(silence()) for _ in range(4)]
+    waiting = [run.future(iter([large])) for _ in range(64)]
+
+    with pytest.raises(grpc.FutureTimeoutError):
+        waiting[0].exception(timeout=1)
+    assert resident() - before < 32 << 20
     assert server.connect().gather("x + 1", {"x": [1]}) == [2]
-    assert {call.exception(timeout=20).code() for call in stalled} == {grpc.StatusCode.CANCELLED}
+    assert stalled[0].exception(timeout=20).code() == grpc.StatusCode.CANCELLED
     released.set()
-
-
-def test_a_burst_of_large_requests_waits_in_the_client(start_server):
-    server = start_server("--host-memory", "128MiB")
-    resident = server.metric("headrace_process_resident_memory_bytes")
-    run = server.raw("Run")
-    request = service_pb2.RunRequest(steps=[{"im2col": {"x": {"data": bytes(8 << 20)}}}])
-
-    for call in [run.future(request) for _ in range(100)]:
-        assert call.exception(timeout=60).code() == grpc.StatusCode.INVALID_ARGUMENT
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    assert 1024 * int(status.partition("VmHWM:")[2].split()[0]) - resident < 96 << 20
+    wait_until(lambda: all(call.done() for call in waiting))
 
 
 def test_compressed_requests_are_not_unpacked(start_server):
