@@ -64,8 +64,10 @@ class SweepTask : public Task {
 
   absl::Status SweepSlice(Stream& stream, std::span<Item> items, int64_t sweeps) {
     const SolvePlan& plan = batch_.plan();
-    const bool is_grid = plan.a().summary().shape.size() > 1;
-    int64_t slice = (is_grid ? kSweepsPerPass : 1) * batch_.PassesPerSlice(stream.device());
+    const int64_t passes = batch_.PassesPerSlice(stream.device());
+    // A matrix takes a whole pass for each sweep, which matters once that fills a slice.
+    const bool is_matrix = plan.a().summary().shape.size() == 1;
+    int64_t slice = is_matrix && passes == 1 ? 1 : kSweepsPerPass * passes;
     if (slice > kSweepGranule) slice -= slice % kSweepGranule;
     const int64_t count = std::min(slice, sweeps - done_);
     if (count > 0) {

@@ -79,6 +79,7 @@ TEST_F(SparseAnalysis, ALongChainIsAnalysedInSlices) {
   const Problem problem = MatrixProblems(Banded(kSize, {-1, 0})).Applying(std::vector(kSize, 1.0));
   const std::unique_ptr<Stream> stream = Must(device_.NewStream(Priority::kLow));
   std::vector<Buffer> inputs;
+  inputs.reserve(problem.inputs.size());
   for (const HostTensor& input : problem.inputs) {
     inputs.push_back(Must(stream->Upload(absl::Cord(input.bytes))));
   }

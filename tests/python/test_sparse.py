@@ -1,7 +1,6 @@
 """Sparse solves as a user makes them, checked with SciPy."""
 
 import csv
-import itertools
 import re
 
 import grpc
@@ -86,13 +85,14 @@ def serial_sweep_counts(a, b):
     norm, diagonal = np.linalg.norm, a.diagonal()
     lower = scipy.sparse.linalg.splu(sp.tril(a, format="csc"), "NATURAL", diag_pivot_thresh=0)
     x, r, plain = np.zeros_like(b), b, None
-    for sweeps in itertools.count(1):
+    for sweeps in range(1, 20_000):
         x += lower.solve(r)
         r = b - a @ x
         if norm(r) <= 1e-8 * norm(b):
             plain = plain or sweeps
             if norm(r / diagonal) <= 1e-8 * norm(b / diagonal):
-                return plain, sweeps
+                break
+    return plain, sweeps
 
 
 @pytest.mark.parametrize("name", [*SOLVABLE, "jagmesh7"])

@@ -7,7 +7,7 @@ namespace headrace::cuda {
 namespace {
 
 // A group with fewer bundles is chained to its narrow neighbours, which costs less than a launch.
-constexpr int kWideGroupBundles = 4096;
+constexpr int kWideGroupBundles = 1024;
 
 // A row this short gets one lane. A longer one gets enough for half as many entries each.
 constexpr int kMostEntriesPerLane = 32;

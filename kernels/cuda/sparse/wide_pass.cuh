@@ -90,16 +90,17 @@ __global__ void __launch_bounds__(kPassWarps* kWarpLanes, 8)
   const Seat seat(bundle);
   const double diagonal = __ldcs(matrix.diagonal + seat.row);
   auto strand = StrandOf<Rule::kPart>(bundle, seat, matrix);
-  decltype(pass.rule.Fetch(Place{})) own[kSystems];
-  for_each_system([&](int s, int64_t first) {
-    own[s] = pass.rule.Fetch(StreamingPlace{{first_system + s, first + seat.row}});
-  });
-
+  decltype(pass.rule.Fetch(Place{})) own[kSystems] = {};
   typename Rule::Terms sums[kSystems] = {};
   bool awaited = false;
   do {
     const Entries<Real, kWideGathers / kSystems> entries(matrix, strand);
-    if (!std::exchange(awaited, true)) AwaitLaunchAhead();
+    if (!std::exchange(awaited, true)) {
+      AwaitLaunchAhead();
+      for_each_system([&](int s, int64_t first) {
+        own[s] = pass.rule.Fetch(StreamingPlace{{first_system + s, first + seat.row}});
+      });
+    }
     // Without a branch, all gathers overlap. An idle system's are those of a running one.
 #pragma unroll
     for (int s = 0; s < kSystems; ++s) {

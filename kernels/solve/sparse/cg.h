@@ -86,8 +86,12 @@ struct CgProduct {
   }
 };
 
-struct CgAlpha : CgVectors {
+// alpha = rho / (p . q)
+struct CgAlpha : KrylovVectors {
   using Total = Sums<1>;
+
+  const double* p;
+  const double* q;
 
   HR_PORTABLE Total operator()(Cell cell) const { return {{p[cell.flat] * q[cell.flat]}}; }
   HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
@@ -150,7 +154,7 @@ struct CgSteps {
     const CgVectors all = For(equations.systems);
     a.Run(team, all.systems, Walk::kBackward, CgDirection{all.systems.states, y, s, p});
     a.Run(team, all.systems, Walk::kForward, CgProduct{s, p, q, w});
-    team.Launch(CgAlpha{all});
+    team.Launch(CgAlpha{all, p, q});
     team.Launch(CgStep{all, verdict});
   }
 };

@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "kernels/solve/krylov.h"
+#include "kernels/solve/sparse/cg.h"
 
 namespace headrace {
 
@@ -36,15 +36,6 @@ struct NormalCgDirection : NormalCgVectors {
     const SystemState& state = systems.states[cell.system];
     const double steepest = q[cell.flat] / weights.factor / weights.factor;
     p[cell.flat] = state.fresh ? steepest : steepest + state.beta * p[cell.flat];
-  }
-};
-
-struct NormalCgAlpha : NormalCgVectors {
-  using Total = Sums<1>;
-
-  HR_PORTABLE Total operator()(Cell cell) const { return {{q[cell.flat] * q[cell.flat]}}; }
-  HR_PORTABLE void Finish(int64_t system, const Total& sums) const {
-    systems.states[system].alpha = SafeQuotient(systems.states[system].rho, sums[0]);
   }
 };
 
@@ -99,11 +90,11 @@ struct NormalCgSteps {
     stream.Launch(NormalCgBeta{all});
     stream.Launch(NormalCgDirection{all});
     a.Apply(stream, systems, p, q);
-    stream.Launch(NormalCgAlpha{all});
+    stream.Launch(CgAlpha{all, q, q});
     stream.Launch(NormalCgStep{all, verdict});
   }
 };
 
-using NormalCgKernels = KernelList<NormalCgBeta, NormalCgDirection, NormalCgAlpha, NormalCgStep>;
+using NormalCgKernels = KernelList<NormalCgBeta, NormalCgDirection, NormalCgStep>;
 
 }  // namespace headrace
