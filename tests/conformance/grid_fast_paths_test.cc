@@ -77,7 +77,7 @@ TEST_P(GridFastPathTest, SweepsGiveThePortableBitsAcrossTileEdges) {
         const bool wraps = shape[axis] % 2 == 0 && (sweeps >> axis) % 2 == 1;
         grid.boundary.push_back(wraps ? kPeriodic : kMixed);
       }
-      const bool variable = variant++ % 11 == 0;
+      const bool variable = variant++ % (shape.size() == 2 ? 2 : 11) == 0;
       const SolveOptions options = {.sweeps = sweeps, .relaxation = relaxation};
       for (const Problem& problem : {RandomProblem<float>(grid, variable, options),
                                      RandomProblem<double>(grid, variable, options)}) {

@@ -1,4 +1,4 @@
-// What the sweeps by strips and by columns share.
+// What the sweeps by strips, by columns and by tiles share.
 #pragma once
 
 #include <algorithm>
@@ -13,8 +13,8 @@ namespace headrace::cuda {
 
 inline constexpr int kLanes = 32;
 
-// Each kernel is compiled for the two usual cases, and once more for the rest: periodic axes, and
-// relaxing twice.
+// A streaming kernel is compiled for the two usual cases, and once more for the rest: periodic
+// axes, and relaxing twice.
 enum class Variant : uint8_t { kPlain, kOverRelaxed, kGeneral };
 
 // A Variant's number.

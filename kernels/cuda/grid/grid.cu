@@ -12,6 +12,7 @@ void AddGrid(Registry& registry) {
   AddGridSetup(registry);
   AddStripSweeps(registry);
   AddColumnSweeps(registry);
+  AddTileSweeps(registry);
   AddFusedLegs(registry);
   AddCycleTail(registry);
 }

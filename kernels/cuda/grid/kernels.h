@@ -8,6 +8,7 @@ namespace headrace::cuda {
 void AddGridSetup(Registry& registry);
 void AddStripSweeps(Registry& registry);
 void AddColumnSweeps(Registry& registry);
+void AddTileSweeps(Registry& registry);
 void AddFusedLegs(Registry& registry);
 void AddCycleTail(Registry& registry);
 
