@@ -58,7 +58,7 @@ def test_a_first_guess_that_meets_the_rule_is_not_trusted(gpu):
 def test_an_unsettled_layer_fails_and_says_why(gpu):
     grid = Grid((96, 50), boundary=FLOW, conductivity=layers("thick", 1e12)[:, None] * np.ones(50))
 
-    with pytest.raises(headrace.Error, match="max_iterations.*lower the contrast"):
+    with pytest.raises(headrace.Error, match=r"max_iterations.*lower the contrast"):
         gpu.solve(grid, 0.0, max_iterations=10)
 
 

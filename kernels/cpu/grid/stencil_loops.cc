@@ -38,7 +38,7 @@ void RunAlong(const ByInnerCells<Kernel>& kernel, const Cell& first, int64_t cou
   const std::pair inner = kernel.InnerPart(first, count);
   ForOuterCells(first, count, inner.first, inner.second, kernel);
   const auto run = [&] {
-#pragma GCC ivdep
+#pragma omp simd
     for (int x = inner.first; x < inner.second; ++x) {
       kernel(grid::InnerCell{Along(first, x - first.x), x});
     }

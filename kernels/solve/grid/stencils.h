@@ -150,8 +150,7 @@ struct FaceStencil {
       row.link[axis][1] = link[axis][index];
     });
     const T diagonal = Diagonal(row);
-    const bool empty = (row.ground < 0) | !(diagonal > 0);
-    row.inverse = (empty ? 0 : 1) / (empty ? 1 : diagonal);  // No branch, so that it vectorises.
+    row.inverse = row.ground >= 0 && diagonal > 0 ? 1 / diagonal : 0;
     return row;
   }
 };
