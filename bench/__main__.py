@@ -41,8 +41,9 @@ def main() -> None:
                 print(describe(row), file=sys.stderr, flush=True)
                 rows.append(row)
 
-    rows.sort(key=lambda row: row.margin)
-    print(f"\nOn {model}, worst first:", *map(describe, rows), sep="\n")
+    rows.sort(key=lambda row: (row.target is None, row.margin))
+    print(f"\nOn {model}, worst first, the rows with a target before the others:")
+    print(*map(describe, rows), sep="\n")
     if arguments.json:
         table = [dataclasses.asdict(row) | {"ratio": row.ratio} for row in rows]
         arguments.json.write_text(json.dumps({"device": model, "rows": table}, indent=1))
