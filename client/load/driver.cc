@@ -78,7 +78,7 @@ class Connection {
  private:
   void TakeAnswer(std::unique_ptr<Call> call) {
     const absl::Time now = absl::Now();
-    if (call->due >= counted_from_) Count(*call, now - call->due);
+    Count(*call, now - call->due);
     const absl::Duration pause = call->status.ok() ? load_.think : RetryHint(call->context);
     if (load_.rate > 0 || now + pause >= end_) return;
     if (pause == absl::ZeroDuration()) return Send(absl::Now());
@@ -120,10 +120,11 @@ class Connection {
     } else if (status.ok()) {
       status = absl::DataLossError("a call that should have failed did not");
     }
+    if (call.due < counted_from_ && !absl::IsDataLoss(status)) return;
     if (status.ok()) {
       tally_.seconds.push_back(static_cast<float>(absl::ToDoubleSeconds(latency)));
       tally_.steps += std::ssize(call.request.expected);
-    } else if (absl::IsResourceExhausted(status)) {
+    } else if (RetryHint(call.context) > absl::ZeroDuration()) {
       ++tally_.refused;
     } else {
       ++(absl::IsDataLoss(status) ? tally_.wrong : tally_.failed);

@@ -33,11 +33,11 @@ struct Load {
   bool check = true;
 };
 
-// Of the calls that were due after the warm-up.
+// Of the calls that were due after the warm-up, and of every wrong answer.
 struct Tally {
   std::vector<float> seconds;  // Of each right answer, from the time that its call was due.
   int64_t steps = 0;
-  int64_t refused = 0;  // With RESOURCE_EXHAUSTED.
+  int64_t refused = 0;  // With a hint to try again.
   int64_t failed = 0;
   int64_t wrong = 0;
   std::string first_problem;

@@ -123,9 +123,9 @@ absl::Status Run(const Flags& flags) {
     load.rate = flags.rates.empty() ? 0 : flags.rates[i];
     load.depth = flags.rates.empty() ? flags.depths[i] : 0;
     Tally tally = Drive(load);
-    if (tally.wrong + tally.failed > 0) {
+    if (tally.wrong + tally.failed > 0 || tally.seconds.empty()) {
       status.Update(absl::UnknownError(
-          absl::StrCat(tally.wrong, " wrong and ", tally.failed,
+          absl::StrCat(tally.seconds.size(), " right, ", tally.wrong, " wrong and ", tally.failed,
                        " failed calls; the first problem: ", tally.first_problem)));
     }
     runs.push_back(Summarise(load, std::move(tally)));
