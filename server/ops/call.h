@@ -39,7 +39,7 @@ class Call {
   // Whether the thread that serves this call has no others to serve.
   virtual bool has_thread_to_itself() const = 0;
 
-  // For a stream of requests: passes `next` the next one, or nothing once the client has sent all
+  // For a stream of requests: passes `next` another one, or nothing once the client has sent all
   // or gone away.
   virtual void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) = 0;
 
@@ -51,8 +51,10 @@ class Call {
   // message has gone.
   virtual void Finish(absl::StatusOr<absl::Cord> last, Admission admission = {}) = 0;
 
-  // Has `cancelled` run, beside any earlier ones, if the client cancels, goes away or runs out of
-  // time, or has already.
+  // OK unless the client has cancelled, gone away or run out of time.
+  virtual absl::Status cancellation() const = 0;
+
+  // Has `cancelled` run, beside any earlier ones, if that happens or has already.
   virtual void OnCancel(absl::AnyInvocable<void(absl::Status)> cancelled) = 0;
 
   CallWork work;  // Set before Finish, by the thread that calls it.
@@ -70,6 +72,7 @@ struct Services {
   Scheduler& scheduler;
   Metrics& metrics;
   std::vector<std::pair<std::string, int64_t>> limits;  // Those that other layers set.
+  ThreadPool planners{2};                               // For the programs that take long to plan.
 };
 
 // Stores something for `call`'s caller, and frees it again if they never learn its id.
@@ -78,7 +81,7 @@ inline void StoreForCaller(Services& services, Call& call, const std::string& id
                     const absl::Status&) mutable { undo(); });
 }
 
-// `request` is empty for a stream of requests. A handler that returns an error has not finished
+// `request` is the first, in a stream of them. A handler that returns an error has not finished
 // the call, and never will.
 using Handler =
     std::function<absl::Status(Services&, const std::shared_ptr<Call>&, const absl::Cord& request)>;

@@ -74,8 +74,7 @@ std::vector<RpcMethod> ComputeMethods() {
     Handler handler = handlers.contains(label) ? handlers.at(label) : SingleStepHandler(label);
     const bool starts_work =
         label != "download" && label != "free" && label != "renew" && label != "get_server_info";
-    methods.push_back(
-        {std::move(label), service.method(i)->client_streaming(), starts_work, std::move(handler)});
+    methods.push_back({std::move(label), starts_work, std::move(handler)});
   }
   return methods;
 }

@@ -10,8 +10,7 @@ namespace headrace {
 
 struct RpcMethod {
   std::string label;  // In metrics: "gather_transform".
-  bool streams_requests;
-  bool starts_work;  // Otherwise it is served even during a drain.
+  bool starts_work;   // Otherwise it is served even during a drain.
   Handler handler;
 };
 

@@ -14,16 +14,14 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
   UploadStream(Services& services, std::shared_ptr<Call> call)
       : services_(services), call_(std::move(call)) {}
 
-  void ReadNext() {
-    call_->Read([self = shared_from_this()](const std::optional<absl::Cord>& message) {
-      if (self->failed_) return;
-      const absl::Status status = message.has_value() ? self->Take(*message) : self->End();
-      if (status.ok()) return;
-      self->failed_ = true;
-      if (self->tensor_ != nullptr) self->services_.incoming.Abandon(self->tensor_);
-      self->tensor_.reset();
-      self->call_->Finish(WithHintIfBusy(self->services_, status));
-    });
+  // Takes the next message, or the stream's end.
+  void Receive(const std::optional<absl::Cord>& message) {
+    if (failed_) return;
+    const absl::Status status = message.has_value() ? Take(*message) : End();
+    if (status.ok()) return;
+    failed_ = true;
+    if (tensor_ != nullptr) services_.incoming.Abandon(std::exchange(tensor_, nullptr));
+    call_->Finish(WithHintIfBusy(services_, status));
   }
 
  private:
@@ -43,7 +41,8 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
       return Invalid("data goes past the ", part_.end - part_.begin,
                      " bytes that the header announced");
     }
-    ReadNext();  // First, so that the next chunk crosses the wire while this one crosses PCIe.
+    // The next chunk crosses the wire while this one crosses PCIe.
+    call_->Read(std::bind_front(&UploadStream::Receive, shared_from_this()));
     return tensor_->Write(std::exchange(next_, next_ + static_cast<int64_t>(bytes.size())), bytes);
   }
 
@@ -63,7 +62,6 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
   }
 
   absl::Status End() {
-    if (tensor_ == nullptr) return Invalid("the upload ended before its header");
     if (next_ < part_.end) {
       return Invalid("the upload ended after ", next_ - part_.begin, " of its ",
                      part_.end - part_.begin, " bytes");
@@ -91,8 +89,8 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
 }  // namespace
 
 absl::Status Upload(Services& services, const std::shared_ptr<Call>& call,
-                    const absl::Cord& /*request*/) {
-  std::make_shared<UploadStream>(services, call)->ReadNext();
+                    const absl::Cord& request) {
+  std::make_shared<UploadStream>(services, call)->Receive(request);
   return absl::OkStatus();
 }
 

@@ -1,27 +1,34 @@
 #include "server/rpc/intake.h"
 
+#include "kernels/core/status.h"
+
 namespace headrace {
 
-void Intake::Begin(uint64_t line, absl::AnyInvocable<void()> read) {
-  Shard& shard = shards_[line % shards_.size()];
+absl::Status Intake::Begin(uint64_t connection, absl::AnyInvocable<void()> start) {
+  Shard& shard = shards_[connection % shards_.size()];
   absl::ReleasableMutexLock lock(&shard.mutex);
-  auto& [requests, waiting] = shard.lines[line];
-  if (++requests > kReadsAtOnce) return waiting.push_back(std::move(read));
-  lock.Release();
-  read();
+  auto& [calls, waiting] = shard.lines[connection];
+  if (calls == kMostCalls) return Shortage("this connection's earlier calls have stalled");
+  if (++calls > turns_) {
+    waiting.push_back(std::move(start));
+  } else {
+    lock.Release();
+    start();
+  }
+  return absl::OkStatus();
 }
 
-void Intake::End(uint64_t line) {
-  Shard& shard = shards_[line % shards_.size()];
+void Intake::End(uint64_t connection) {
+  Shard& shard = shards_[connection % shards_.size()];
   absl::ReleasableMutexLock lock(&shard.mutex);
-  auto& [requests, waiting] = shard.lines.at(line);
-  if (--requests == 0) {
-    shard.lines.erase(line);
+  auto& [calls, waiting] = shard.lines.at(connection);
+  if (--calls == 0) {
+    shard.lines.erase(connection);
   } else if (!waiting.empty()) {
-    absl::AnyInvocable<void()> read = std::move(waiting.front());
+    absl::AnyInvocable<void()> start = std::move(waiting.front());
     waiting.pop_front();
     lock.Release();
-    read();
+    start();
   }
 }
 

@@ -45,7 +45,10 @@ void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   // Past this gRPC cancels streams at random, so it is a backstop above our own admission.
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(host_memory_bytes + 4 * kMaxMessageBytes));
+  grpc::ResourceQuota quota;
+  quota.Resize(host_memory_bytes + 4 * kMaxMessageBytes);
+  quota.SetMaxThreads(32);  // Each open stream of the reflection service takes one.
+  builder.SetResourceQuota(quota);
   // A connection's place is given up if it never speaks, or long goes without a call.
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 600'000);
@@ -136,6 +139,11 @@ class QueueServer : public RpcServer {
         "the server is draining and takes no new work; try another, or later");
   }
 
+  Intake& IntakeOf(const RpcMethod& method) {
+    if (method.starts_work) return work_;
+    return method.label == "download" ? downloads_ : housekeeping_;
+  }
+
   void Serve(Queue& queue, absl::Duration slow_call) {
     // The calls of each queue count themselves apart, so that the threads share no counter.
     queue.life = std::make_shared<std::shared_ptr<void>>(life_);
@@ -145,7 +153,7 @@ class QueueServer : public RpcServer {
         service_.RequestAsyncBidiStreaming(index, &context, &stream, events, events, &arrived);
       };
       const RpcMethod& method = methods_[index];
-      endpoints_.push_back({method, services_, queue.calls, intake_,
+      endpoints_.push_back({method, services_, queue.calls, IntakeOf(method),
                             std::bind_front(&QueueServer::Admit, this, std::cref(method)), request,
                             queue.life, slow_call});
       for (int i = 0; i < kAwaitedCalls; ++i) AwaitCall(endpoints_.back());
@@ -153,7 +161,9 @@ class QueueServer : public RpcServer {
     threads_.emplace_back([&queue] { HandleEvents(*queue.events, queue.calls); });
   }
 
-  Intake intake_;
+  Intake work_{4};
+  Intake downloads_{16};
+  Intake housekeeping_{4};
   const Access access_;
   Services& services_;
   const std::vector<RpcMethod> methods_ = ComputeMethods();

@@ -33,7 +33,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)> next) override {
     on_read_ = std::move(next);
     // An upload has to average 100 kB/s, so that a trickle cannot hold memory for ever.
-    const absl::Time paid_until = arrival_ + absl::Microseconds(10 * bytes_read_);
+    const absl::Time paid_until = first_read_ + absl::Microseconds(10 * bytes_read_);
     client_due_ = absl::ToUnixNanos(std::min(absl::Now(), paid_until));
     stream_.Read(&incoming_, read_.Arm(*this));
   }
@@ -65,6 +65,11 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
       if (writing_) return;
     }
     SendLast();
+  }
+
+  absl::Status cancellation() const override {
+    const absl::MutexLock lock(&mutex_);
+    return cancelled_ ? WhyCancelled() : absl::OkStatus();
   }
 
   void OnCancel(absl::AnyInvocable<void(absl::Status)> cancelled) override {
@@ -99,38 +104,48 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     if (!ok) return closed_.Disarm();  // gRPC reports no end to a call that never began.
     arrival_ = absl::Now();
     place_ = endpoint_.calls.Add(weak_from_this());
-    FinishIfFailed(Begin());
+    if (const absl::Status status = GetInLine(); !status.ok()) Finish(status, {});
     AwaitCall(endpoint_);
   }
 
-  absl::Status Begin() {
+  absl::Status GetInLine() {
     ASSIGN_OR_RETURN(caller_, endpoint_.admit(context_));
-    if (endpoint_.method.streams_requests) return Handle({});
-    endpoint_.intake.Begin(line(), [self = shared_from_this()] { self->ReadRequest(); });
-    return absl::OkStatus();
+    return endpoint_.intake.Begin(caller_.connection,
+                                  [self = shared_from_this()] { self->ReadRequest(); });
   }
 
-  // Free and its like do not wait behind new work.
-  uint64_t line() const { return caller_.connection + (endpoint_.method.starts_work ? 0 : 1); }
-
-  // There is no telling how long the request is, so it may take as long to arrive as to run.
+  // There is no telling how long a request for work is, so it may take as long to arrive as to run.
   void ReadRequest() {
-    client_due_ = absl::ToUnixNanos(arrival_ + endpoint_.services.scheduler.time_limit());
+    const absl::Duration time = endpoint_.method.starts_work
+                                    ? endpoint_.services.scheduler.time_limit()
+                                    : absl::ZeroDuration();
+    has_turn_ = true;
+    client_due_ = absl::ToUnixNanos(absl::Now() + time);
     stream_.Read(&incoming_, request_read_.Arm(*this));
   }
 
   void OnRequestRead(bool ok) {
     client_due_ = kNever;
-    endpoint_.intake.End(line());
-    FinishIfFailed(ok ? Handle(wire::TakeCord(incoming_)) : WhyCancelled());
+    // Admission counts the memory of work. Nothing counts that of any other call's reply.
+    if (endpoint_.method.starts_work) EndTurn();
+    if (const absl::Status status = ok ? Handle() : WhyNoRequest(); !status.ok())
+      Finish(status, {});
   }
 
-  absl::Status Handle(const absl::Cord& request) {
-    return endpoint_.method.handler(endpoint_.services, shared_from_this(), request);
+  absl::Status Handle() {
+    first_read_ = absl::Now();
+    return endpoint_.method.handler(endpoint_.services, shared_from_this(),
+                                    wire::TakeCord(incoming_));
   }
 
-  void FinishIfFailed(const absl::Status& status) {
-    if (!status.ok()) Finish(status, {});
+  absl::Status WhyNoRequest() const {
+    absl::Status status = cancellation();
+    status.Update(Invalid("the call ended before its request"));
+    return status;
+  }
+
+  void EndTurn() {
+    if (std::exchange(has_turn_, false)) endpoint_.intake.End(caller_.connection);
   }
 
   // A client gets a second more for each megabyte that it has to take.
@@ -168,6 +183,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   void OnFinished(bool /*ok*/) {
     client_due_ = kNever;
     admission_ = {};
+    EndTurn();
   }
 
   void OnClosed(bool /*ok*/) {
@@ -193,7 +209,9 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   grpc::ByteBuffer incoming_;
   Caller caller_ = {};
   absl::Time arrival_;
-  size_t bytes_read_ = 0;
+  absl::Time first_read_;
+  size_t bytes_read_ = 0;  // Since then.
+  bool has_turn_ = false;  // In the intake.
   std::optional<CallList::Place> place_;
   std::atomic<int64_t> client_due_ = kNever;  // In Unix nanoseconds.
   Admission admission_;
@@ -207,7 +225,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   Pending<&ServerCall::OnFinished> finished_;
   Pending<&ServerCall::OnClosed> closed_;
 
-  absl::Mutex mutex_;
+  mutable absl::Mutex mutex_;
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
   bool cancelled_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<absl::StatusOr<absl::Cord>> last_ ABSL_GUARDED_BY(mutex_);

@@ -128,7 +128,7 @@ void Batch::Settle(const absl::Status& status, const Job::Ready& ready) {
       } else {
         Timing timing = busy_;
         timing.queue = std::max(busy_since - member.ready_since, absl::ZeroDuration());
-        member.job->Complete(member.step, item, timing, size(), next);
+        member.job->Complete(member.step, item, {timing, size(), last}, next);
       }
     }
     if (last) item.outputs.clear();

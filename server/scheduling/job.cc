@@ -9,9 +9,6 @@ namespace headrace {
 
 using Role = Slot::Role;
 
-// Host memory that a step takes whatever its size: its plan, its messages, its place in a queue.
-constexpr int64_t kStepOverheadBytes = 4 << 10;
-
 namespace {
 
 // A large output holds whole blocks of staging memory until it is sent.
@@ -207,10 +204,10 @@ void Job::Fetch(int step, Stream& stream, const Item& item) {
   }
 }
 
-void Job::Complete(int step, Item& item, const Timing& timing, int batch_size, StepList& ready) {
+void Job::Complete(int step, Item& item, const Ending& ending, StepList& ready) {
   Step& own = program_.steps[step];
-  own.timing = timing;
-  own.batch_size = batch_size;
+  own.timing = ending.timing;
+  own.batch_size = ending.batch_size;
   own.report = std::move(item.report);
   for (const int input : own.inputs) {
     if (Slot& slot = program_.slots[input]; slot.role == Role::kInline) slot.value.reset();
@@ -234,7 +231,7 @@ void Job::Complete(int step, Item& item, const Timing& timing, int batch_size, S
       if (--waiting_for_[dependent] == 0) ready.push_back(dependent);
     }
     if (--steps_left_ > 0) return;
-    device_room_ = {};
+    if (ending.workspace_is_free) device_room_ = {};
   }
   for (Slot& slot : program_.slots) {
     if (slot.role == Role::kStored) slot.value.reset();

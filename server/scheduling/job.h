@@ -22,6 +22,12 @@ class Job {
   using StepList = absl::InlinedVector<int, 2>;
   using Ready = std::function<void(const std::shared_ptr<Job>&, const StepList&)>;
 
+  struct Ending {
+    Timing timing;
+    int batch_size;
+    bool workspace_is_free;  // Otherwise the step's batch goes on, and holds the job.
+  };
+
   // `program` has its device. Past `deadline` the job fails.
   Job(Program program, Residency& residency, absl::Time deadline, Done done);
 
@@ -53,7 +59,7 @@ class Job {
   void Fetch(int step, Stream& stream, const Item& item);
 
   // Takes what `item` made, and adds to `ready` the steps that were waiting only for it.
-  void Complete(int step, Item& item, const Timing& timing, int batch_size, StepList& ready);
+  void Complete(int step, Item& item, const Ending& ending, StepList& ready);
 
  private:
   // The larger of the parts of host and device memory that the job needs.

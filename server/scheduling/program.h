@@ -38,6 +38,9 @@ struct Timing {
   absl::Duration download;
 };
 
+// Host memory that a step takes whatever its size: its plan, its messages, its place in a queue.
+inline constexpr int64_t kStepOverheadBytes = 4 << 10;
+
 struct Step {
   absl::string_view operation;  // A static string.
   std::unique_ptr<Plan> plan;

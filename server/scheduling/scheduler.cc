@@ -33,6 +33,15 @@ size_t Scheduler::Place(const Program& program) const {
   return best;
 }
 
+absl::StatusOr<Admission> Scheduler::Admit(uint64_t caller, int64_t host_bytes) {
+  Budget& host = residency_.host();
+  const double share = static_cast<double>(host_bytes) / static_cast<double>(host.limit_bytes());
+  Admission admission;
+  ASSIGN_OR_RETURN(admission.host_room, host.Reserve(host_bytes));
+  ASSIGN_OR_RETURN(admission.pass, shedder_->Enter(caller, share, absl::Now()));
+  return admission;
+}
+
 std::weak_ptr<Job> Scheduler::Submit(Program program, Job::Done done) {
   const size_t place = Place(program);
   const absl::Time now = absl::Now();

@@ -26,6 +26,9 @@ class Scheduler {
   // fail the job.
   std::weak_ptr<Job> Submit(Program program, Job::Done done);
 
+  // For a call that holds host memory and is not yet a program.
+  absl::StatusOr<Admission> Admit(uint64_t caller, int64_t host_bytes);
+
   absl::Duration time_limit() const { return time_limit_; }
 
   // The programs that have been admitted, and whose work or reply is not over.

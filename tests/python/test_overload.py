@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import numpy as np
 import pytest
-from servers import BIN, wait_until
+from servers import BIN, fails_with, wait_until
 
 import headrace
 from headrace.v1 import service_pb2, solve_pb2, tensor_pb2
@@ -22,6 +22,11 @@ def health(server):
     with grpc.insecure_channel(server.address) as channel:
         reply = channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=10)
     return {b"\x08\x01": "SERVING", b"\x08\x02": "NOT_SERVING"}[reply]
+
+
+def silence(released):
+    released.wait(30)
+    yield from ()
 
 
 def memory_is_free(server):
@@ -130,16 +135,12 @@ def test_requests_wait_in_the_client_behind_ones_that_stall_until_those_are_drop
     large = service_pb2.RunRequest(steps=[{"im2col": {"x": {"data": bytes(2 << 20)}}}])
     released = threading.Event()
 
-    def silence():
-        released.wait(30)
-        yield from ()
-
     def resident():
         return server.metric("headrace_process_resident_memory_bytes")
 
     run(iter([service_pb2.RunRequest()]))  # Once connected, calls leave in order.
     before = resident()
-    stalled = [run.future(silence()) for _ in range(4)]
+    stalled = [run.future(silence(released)) for _ in range(4)]
     waiting = [run.future(iter([large])) for _ in range(64)]
 
     with pytest.raises(grpc.FutureTimeoutError):
@@ -149,6 +150,48 @@ def test_requests_wait_in_the_client_behind_ones_that_stall_until_those_are_drop
     assert stalled[0].exception(timeout=20).code() == grpc.StatusCode.CANCELLED
     released.set()
     wait_until(lambda: all(call.done() for call in waiting))
+
+
+def test_programs_that_take_long_to_plan_hold_up_nobody(start_server):
+    server = start_server()
+    gpu, run = server.connect(), server.raw("Run")
+    stored = {"name": "x", "tensor": {"id": (x := gpu.put([1.0])).id}}
+    steps = [
+        {"gather_transform": {"expression": "x + " * 150 + str(i), "arguments": [stored]}}
+        for i in range(4000)
+    ]
+    # The last step is wrong, so the answer comes as soon as the rest is planned.
+    programs = [run.future(service_pb2.RunRequest(steps=[*steps, {}])) for _ in range(2)]
+
+    wait_until(lambda: server.metric("headrace_calls_in_flight") == 2)
+    assert gpu.gather("x + 1", {"x": x}) == [2]
+    programs[0].cancel()
+    assert "step 4000" in programs[1].exception(timeout=60).details()
+    x.free()
+    wait_until(lambda: memory_is_free(server))
+
+
+def test_unread_replies_and_idle_reflection_streams_are_bounded(start_server):
+    server = start_server()
+    stored = server.connect().put(np.zeros(64 << 20, np.uint8))
+    download = server.raw("Download", "unary_stream")
+    readers = [download(service_pb2.DownloadRequest(id=stored.id), timeout=60) for _ in range(16)]
+    for reader in readers:
+        next(reader)
+    with fails_with("DEADLINE_EXCEEDED"):
+        next(download(service_pb2.DownloadRequest(id=stored.id), timeout=0.3))
+    stored.free()
+
+    released = threading.Event()
+    with grpc.insecure_channel(server.address) as channel:
+        reflect = channel.stream_stream(
+            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+        )
+        streams = [reflect(silence(released)) for _ in range(40)]
+        refused = wait_until(lambda: next((s for s in streams if s.done()), None))
+        assert refused.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert health(server) == "SERVING"
+        released.set()
 
 
 def test_compressed_requests_are_not_unpacked(start_server):
@@ -217,3 +260,13 @@ def test_the_load_generator_checks_a_mix_of_good_bad_and_cancelled_calls(server,
         assert run["right"] > 0
         assert run["wrong"] == run["failed"] == 0
         assert 0 < run["p50_us"] <= run["p99_us"] <= run["max_us"]
+
+
+def test_the_load_generator_fails_when_its_calls_can_never_be_served(start_server):
+    server = start_server("--device-memory", "1MiB")
+    flags = ["--server", server.address, "--bytes", "1MiB", "--seconds", "0.1"]
+    run = subprocess.run(
+        [BIN / "headrace-load", *flags], capture_output=True, text=True, timeout=60
+    )
+    assert run.returncode == 1
+    assert "a retry cannot help" in run.stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from servers import BIN, wait_until
+from servers import BIN, REQUIRE_GPU, wait_until
 
 import headrace
 
@@ -56,7 +56,7 @@ def test_every_answer_is_right_and_nothing_grows(start_server):
 
     quarters = [np.median(quarter, axis=0) for quarter in np.array_split(samples, 4)]
     print(summary, f"{len(samples)} clients killed", *quarters, sep="\n")
-    assert summary["right"] > 0
+    assert summary["right"] > (10**6 if REQUIRE_GPU and SECONDS >= 300 else 0)
     assert summary["wrong"] == summary["failed"] == summary["refused"] == 0
     assert (quarters[3] - quarters[1] <= list(ALLOWED_GROWTH.values())).all()
     wait_until(lambda: server.metric("headrace_memory_used_bytes") == 0)

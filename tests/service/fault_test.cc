@@ -101,11 +101,13 @@ TEST_F(FaultTest, ALostDeviceFailsEveryWaitingCallAndEndsTheServer) {
   }
   device_.AwaitBlocked(3);
   AwaitMetric("headrace_queue_depth", 7);
-  EXPECT_EQ(Must(RawCall(address_, "/grpc.health.v1.Health/Check", "")), "\x08\x01");  // SERVING
+  RawStream health(address_, "/grpc.health.v1.Health/Watch", "");
+  EXPECT_EQ(Must(health.Next()), "\x08\x01");  // SERVING
 
   device_.FailWaits(absl::UnavailableError("fell off the bus"));
   device_.Resume();
 
+  EXPECT_EQ(Must(health.Next()), "\x08\x02");  // NOT_SERVING
   for (auto& call : calls) EXPECT_THAT(call.get(), FailsWith(absl::StatusCode::kUnavailable, ""));
   EXPECT_THAT(ended_.get(), FailsWith(absl::StatusCode::kUnavailable, "losing a device"));
 }

@@ -1,3 +1,4 @@
+// Calls to any method, in bytes.
 #pragma once
 
 #include <grpcpp/create_channel.h>
@@ -10,23 +11,45 @@
 
 namespace headrace::testing {
 
-// Sends one message to any method, and returns the first that comes back.
+// Sends one message, and reads those that come back.
+class RawStream {
+ public:
+  RawStream(const std::string& address, const std::string& method, const std::string& request)
+      : stream_(grpc::GenericStub(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()))
+                    .PrepareCall(&context_, method, &queue_)) {
+    stream_->StartCall(this);
+    if (!Await()) return;
+    stream_->WriteLast(wire::ToByteBuffer(absl::Cord(request)), {}, this);
+    Await();
+  }
+
+  // The next message, or the error that came in its place.
+  absl::StatusOr<std::string> Next() {
+    grpc::ByteBuffer reply;
+    stream_->Read(&reply, this);
+    if (Await()) return std::string(wire::TakeCord(reply));
+    grpc::Status status;
+    stream_->Finish(&status, this);
+    Await();
+    RETURN_IF_ERROR(wire::FromGrpcStatus(status));
+    return absl::OutOfRangeError("the stream has ended");
+  }
+
+ private:
+  bool Await() {
+    void* tag = nullptr;
+    bool ok = false;
+    return queue_.Next(&tag, &ok) && ok;
+  }
+
+  grpc::CompletionQueue queue_;
+  grpc::ClientContext context_;
+  const std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+};
+
 inline absl::StatusOr<std::string> RawCall(const std::string& address, const std::string& method,
                                            const std::string& request) {
-  grpc::ClientContext context;
-  grpc::CompletionQueue queue;
-  grpc::ByteBuffer reply;
-  grpc::Status status;
-  const auto call =
-      grpc::GenericStub(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()))
-          .PrepareUnaryCall(&context, method, wire::ToByteBuffer(absl::Cord(request)), &queue);
-  call->StartCall();
-  call->Finish(&reply, &status, &status);
-  void* tag = nullptr;
-  bool ok = false;
-  queue.Next(&tag, &ok);
-  RETURN_IF_ERROR(wire::FromGrpcStatus(status));
-  return std::string(wire::TakeCord(reply));
+  return RawStream(address, method, request).Next();
 }
 
 }  // namespace headrace::testing

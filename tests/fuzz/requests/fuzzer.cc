@@ -15,6 +15,7 @@ class OneCall : public Call {
   bool has_thread_to_itself() const override { return true; }
   void Read(absl::AnyInvocable<void(std::optional<absl::Cord>)>) override { std::abort(); }
   void Write(const absl::Cord&, absl::AnyInvocable<void(bool)>) override { std::abort(); }
+  absl::Status cancellation() const override { return absl::OkStatus(); }
   void OnCancel(absl::AnyInvocable<void(absl::Status)>) override {}
   void Finish(absl::StatusOr<absl::Cord> last, Admission) override {
     answer.set_value(last.status());
