@@ -78,7 +78,7 @@ struct TakeDoubtedStep : TakeStep {
   };
 
   // A step measures the error that came before it, so it may be this many tolerances.
-  static constexpr double kSlack = 100;
+  static constexpr double kSlack = 10;
 
   HR_PORTABLE Total operator()(Cell cell) const {
     const double change = Take(cell);
