@@ -14,8 +14,8 @@ from headrace.v1.solve_pb2 import SolveRequest
 HOST_BYTES = 2 << 30
 FLAGS = ("--host-memory", str(HOST_BYTES), "--device-memory", "16GiB")
 
-# The GPU limits the solves, which are sent at ten times the rate that it serves. The wire limits the
-# gathers and could not carry that, so they come from ten times the callers that saturate it.
+# The GPU limits the solves, which are sent at ten times the rate that it serves. The wire limits
+# the gathers and could not carry that, so ten times as many as saturate it are kept in flight.
 SOLVES = ("--mix", "heavy", "--bytes", "128MiB")
 GATHERS = ("--mix", "gather", "--bytes", "8MiB")
 
