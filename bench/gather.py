@@ -34,6 +34,20 @@ def cpu_rows(gpu: headrace.Connection) -> Iterator[Row]:
         ours = stored_ms(gpu, PRODUCT, {"a": gpu.put(a), "b": gpu.put(b), "i": gpu.put(i)})
         yield Row(f"gather 1e7, {order}", ours, "NumPy", wall_ms(partial(product, i)), target=2)
 
+    table = a.reshape(-1, 50)
+    arrays: dict[str, Any] = {"x": a, "t": table, "u": a.reshape(-1, 10)}
+    arrays["i"] = scattered[: len(table)] % len(table)
+    stored = {name: gpu.put(array) for name, array in arrays.items()}
+    peers: dict[str, Callable[[], object]] = {
+        "sum(u, axis=1)": partial(arrays["u"].sum, axis=1),
+        "sum(t, axis=0)": partial(table.sum, axis=0),
+        "argmax(u, axis=1)": partial(arrays["u"].argmax, axis=1),
+        "t[i]": lambda: table[arrays["i"]],
+        "exp(x)": partial(np.exp, a),
+    }
+    for text, peer in peers.items():
+        yield Row(f"gather 1e7, {text}", stored_ms(gpu, text, stored), "NumPy", wall_ms(peer))
+
 
 class GpuRows:
     def __init__(self, gpu: headrace.Connection) -> None:

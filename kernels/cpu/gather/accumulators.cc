@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/core/dispatch.h"
-#include "kernels/cpu/gather/loops.h"
+#include "kernels/cpu/gather/vectors.h"
 
 namespace headrace::cpu {
 namespace {
@@ -11,21 +11,30 @@ namespace {
 using gather::Reducer;
 using gather::Stage;
 
-// Gives `total` some values. Several accumulators take turns at them, so that no addition waits for
-// the one before it.
+// Several accumulators take turns at the values, so that no addition waits for the one before it.
+template <int kTurns, typename Accumulator, typename T>
+Accumulator FoldInTurns(const T* values, int count) {
+  Accumulator turns[kTurns];
+  for (int i = 0; i < count; i += kTurns) {
+#pragma omp simd
+    for (int k = 0; k < kTurns; ++k) turns[k].Add(values[i + k], 0);
+  }
+#pragma GCC unroll 8
+  for (int half = kTurns / 2; half > 0; half /= 2) {
+#pragma omp simd
+    for (int k = 0; k < half; ++k) turns[k].Merge(turns[k + half]);
+  }
+  return turns[0];
+}
+
+// Gives `total` some values.
 template <typename Accumulator, typename T>
 Accumulator Fold(Accumulator total, const T* values, int count) {
-  constexpr int kTurns = 16;
-  int i = 0;
-  if (count >= 4 * kTurns) {
-    Accumulator turns[kTurns];
-    for (; i + kTurns <= count; i += kTurns) {
-#pragma omp simd
-      for (int k = 0; k < kTurns; ++k) turns[k].Add(values[i + k], 0);
-    }
-    for (const Accumulator& turn : turns) total.Merge(turn);
-  }
-  for (; i < count; ++i) total.Add(values[i], 0);
+  const int most = count < 128 ? 0 : count / 32 * 32;
+  const int more = count - most < 16 ? 0 : (count - most) / 8 * 8;
+  if (most > 0) total.Merge(FoldInTurns<32, Accumulator>(values, most));
+  if (more > 0) total.Merge(FoldInTurns<8, Accumulator>(values + most, more));
+  for (int i = most + more; i < count; ++i) total.Add(values[i], 0);
   return total;
 }
 
@@ -37,25 +46,27 @@ class TypedAccumulators : public Accumulators {
 
   void Reset(int count) override { all_.assign(count, {}); }
 
-  void AddAcross(int first, int count, const void* values, Int64 step) override {
-    Accumulator* __restrict const to = &all_[first];
-    for (int i = 0; i < count; ++i) to[i].Add(static_cast<const T*>(values)[i], step);
+  void AddAcross(const Feed& feed) override {
+    ForEachPiece(feed, [](Accumulator* __restrict to, const T* from, int count, Int64 step) {
+      for (int i = 0; i < count; ++i) to[i].Add(from[i], step);
+    });
   }
 
-  void AddAlong(int accumulator, const void* values, int count, Int64 step, int stride) override {
-    const T* const from = static_cast<const T*>(values);
-    Accumulator& total = all_[accumulator];
-    if constexpr (GivesPosition(kReducer)) {
-      // Finding the extreme is quick, and it seldom has to be looked for again.
-      using Extreme = decltype(total.extreme);
-      const T best = Fold(Extreme(), from, count).best;
-      if (Extreme::Beats(total.extreme.best, best)) return;
-      const T* const at =
-          std::find_if(from, from + count, [&](T x) { return !Extreme::Beats(best, x); });
-      total.Add(best, step + (at - from) * stride);
-    } else {
-      total = Fold(total, from, count);
-    }
+  void AddAlong(const Feed& feed) override {
+    ForEachPiece(feed, [lanes = feed.lanes](Accumulator* to, const T* from, int count, Int64 step) {
+      if constexpr (GivesPosition(kReducer)) {
+        // Finding the extreme is quick, and so is looking for it again, with no branch.
+        using Extreme = decltype(to->extreme);
+        const T best = Fold(Extreme(), from, count).best;
+        if (Extreme::Beats(to->extreme.best, best)) return;
+        int at = count;
+        for (int i = 0; i < count; ++i)
+          at = std::min(at, i + (Extreme::Beats(best, from[i]) ? count : 0));
+        to->Add(best, step + Int64{at} * lanes);
+      } else {
+        *to = Fold(*to, from, count);
+      }
+    });
   }
 
   void Merge(const Stretch& s, const void* partials) override {
@@ -68,12 +79,21 @@ class TypedAccumulators : public Accumulators {
     for (int i = 0; i < s.count; ++i) to[i * s.stride] = all_[s.first + i];
   }
 
-  void StoreResults(const Stretch& s, Int64 taken, void* results) const override {
+  void StoreResults(const Stretch& s, const Int64* taken, Uint64 fill,
+                    void* results) const override {
+    Finished finished[kMaxStretch];
     for (int i = 0; i < s.count; ++i) {
-      const Finished finished = gather::Finish<kReducer>(all_[s.first + i], taken);
-      const void* const from = &finished;
-      convert_(static_cast<std::byte*>(results) + (s.at + i * s.stride) * result_bytes_, &from, 1);
+      finished[i] = gather::Finish<kReducer>(all_[s.first + i], taken[i]);
     }
+    WithWordType(result_bytes_, [&]<typename Word>(Word) {
+      Word converted[kMaxStretch];
+      const void* const from = finished;
+      convert_(converted, &from, s.count);
+      Word* const to = static_cast<Word*>(results) + s.at;
+      for (int i = 0; i < s.count; ++i) {
+        to[i * s.stride] = taken[i] == 0 ? static_cast<Word>(fill) : converted[i];
+      }
+    });
   }
 
  private:
@@ -84,6 +104,15 @@ class TypedAccumulators : public Accumulators {
     if (kIsReal<Finished>) return kSame<Finished, float> ? DType::kFloat32 : DType::kFloat64;
     if (kSame<Finished, int32_t>) return DType::kInt32;
     return kIsSigned<Finished> ? DType::kInt64 : DType::kUint64;
+  }
+
+  void ForEachPiece(const Feed& feed, auto add) {
+    WithWideVectors([feed, add, to = &all_[feed.first]] {
+      for (const Piece& piece : feed.pieces) {
+        add(to + piece.unit, static_cast<const T*>(feed.values) + piece.at, piece.count,
+            piece.step * feed.lanes + feed.lane);
+      }
+    });
   }
 
   const Loop convert_;

@@ -3,9 +3,12 @@
 
 #include <memory>
 
+#include "kernels/cpu/gather/loops.h"
 #include "kernels/gather/program.h"
 
 namespace headrace::cpu {
+
+inline constexpr int kMaxStretch = 1024;
 
 // Accumulators `first` up to `first + count`. Their partials and results lie `stride` apart from
 // `at`.
@@ -16,24 +19,33 @@ struct Stretch {
   int stride = 1;
 };
 
+// One lane of a block's values.
+struct Feed {
+  std::span<const Piece> pieces;
+  const void* values;
+  int first;  // The accumulator of unit 0.
+  int lanes;  // That share each accumulator and step,
+  int lane;   // and which of those this is.
+};
+
 class Accumulators {
  public:
   virtual ~Accumulators() = default;
 
   virtual void Reset(int count) = 0;
 
-  // Gives each accumulator one of `values`, all of one step.
-  virtual void AddAcross(int first, int count, const void* values, Int64 step) = 0;
+  // Gives each of a piece's values to the next unit.
+  virtual void AddAcross(const Feed& feed) = 0;
 
-  // Gives one accumulator `count` values, of the steps `stride` apart from `step`. The order of
-  // additions depends on `count`.
-  virtual void AddAlong(int accumulator, const void* values, int count, Int64 step, int stride) = 0;
+  // Gives all of a piece's values to its unit. The order of additions depends on their count.
+  virtual void AddAlong(const Feed& feed) = 0;
 
   virtual void Merge(const Stretch& stretch, const void* partials) = 0;
   virtual void StorePartials(const Stretch& stretch, void* partials) const = 0;
 
-  // Each accumulator has been given `taken` values, which is at least one.
-  virtual void StoreResults(const Stretch& stretch, Int64 taken, void* results) const = 0;
+  // `taken` says how many values each accumulator has been given. For none, the result is `fill`.
+  virtual void StoreResults(const Stretch& stretch, const Int64* taken, Uint64 fill,
+                            void* results) const = 0;
 };
 
 std::unique_ptr<Accumulators> AccumulatorsFor(const gather::Stage& stage);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "kernels/core/dispatch.h"
 
@@ -22,34 +23,40 @@ Loop LoopFor(const Instruction& instruction, const gather::Stage& stage) {
   return OperationLoop(instruction.operation, from);
 }
 
-Int64 ElementAt(const std::byte* values, DType dtype, int i) {
+bool IsFixed(const Instruction& instruction) {
+  return instruction.kind == Kind::kConstant || instruction.kind == Kind::kParameter;
+}
+
+Int64 ElementAt(const void* values, DType dtype, int i) {
   return WithElementType(
-      dtype, [&]<typename T>(T) { return Convert<Int64>(reinterpret_cast<const T*>(values)[i]); });
+      dtype, [&]<typename T>(T) { return Convert<Int64>(static_cast<const T*>(values)[i]); });
 }
 
 }  // namespace
 
 Interpreter::Interpreter(const gather::Stage& stage, const gather::Job& job, Walk walk,
-                         int64_t most_points)
-    : stage_(stage), job_(job), walk_(walk), values_(stage.code.size()) {
-  const int64_t points = std::clamp<int64_t>(most_points, 1, kBlock);
-  AssignRegisters(points);
+                         int64_t most_points, Consumer consume)
+    : stage_(stage),
+      job_(job),
+      walk_(walk),
+      consume_(consume),
+      most_points_(static_cast<int>(std::clamp<int64_t>(most_points, 1, kBlock))),
+      most_pieces_(std::min(most_points_, kMostPieces)),
+      values_(stage.code.size()) {
+  AssignRegisters();
   for (size_t i = 0; i < stage.code.size(); ++i) {
     const Instruction& instruction = stage.code[i];
     Value& value = values_[i];
     value.form = FormOf(instruction);
+    if (instruction.kind == Kind::kLoad && values_[instruction.operands[0]].form == Form::kRamp) {
+      value.expand = RampLoadLoop(instruction.dtype, stage.index_dtype);
+      continue;
+    }
     value.loop = LoopFor(instruction, stage);
-    if (value.form == Form::kAny && instruction.kind != Kind::kLoad) {
+    if (IsFixed(instruction)) Fill(instruction, value.starts, 2 * most_pieces_);
+    if (value.form == Form::kAny) {
       for (const int operand : instruction.inputs()) NeedWhole(operand);
     }
-    if (instruction.kind == Kind::kPosition) position_ = &value;
-    if (instruction.kind == Kind::kStep) step_ = &value;
-    if (instruction.kind != Kind::kConstant && instruction.kind != Kind::kParameter) continue;
-    const Uint64 bits = instruction.kind == Kind::kConstant ? instruction.immediate
-                                                            : job.words()[instruction.immediate];
-    WithWordType(SizeOf(instruction.dtype), [&]<typename T>(T) {
-      std::fill_n(reinterpret_cast<T*>(value.own), points, static_cast<T>(bits));
-    });
   }
   for (const int result : stage.results) NeedWhole(result);
 }
@@ -66,43 +73,50 @@ Interpreter::~Interpreter() {
 // Only coordinates are ramps, and the only quotients are those that split them into axes.
 Interpreter::Form Interpreter::FormOf(const Instruction& instruction) {
   if (instruction.kind == Kind::kPosition || instruction.kind == Kind::kStep) {
-    if (walk_ == Walk::kPacked) return Form::kAny;
     const bool counts = (instruction.kind == Kind::kStep) == (walk_ == Walk::kSteps);
     return counts ? Form::kRamp : Form::kLevel;
   }
-  if (instruction.kind == Kind::kCheck) return values_[instruction.operands[0]].form;
   int ramps = 0;
   for (const int operand : instruction.inputs()) {
     if (values_[operand].form == Form::kAny) return Form::kAny;
     ramps += values_[operand].form == Form::kRamp ? 1 : 0;
   }
-  if (ramps == 0) return Form::kLevel;
+  if (ramps == 0 || instruction.kind == Kind::kCheck) return Form::kLevel;
   if (instruction.kind != Kind::kOperation) return Form::kAny;
   switch (instruction.operation) {
     case Operation::kAdd:
     case Operation::kSubtract: return Form::kRamp;
     case Operation::kMultiply: return ramps == 1 ? Form::kRamp : Form::kAny;
     case Operation::kQuotient:
-      ends_with_row_ =
-          job_.row * stage_.width >= kShortestRow && job_.reduces_rows == (walk_ == Walk::kSteps);
+      ends_with_row_ = job_.row >= kShortestRow && job_.reduces_rows == (walk_ == Walk::kSteps);
       return ends_with_row_ ? Form::kLevel : Form::kAny;
     default: return Form::kAny;
   }
 }
 
+void Interpreter::Fill(const Instruction& fixed, void* to, int count) const {
+  const Uint64 bits =
+      fixed.kind == Kind::kConstant ? fixed.immediate : job_.words()[fixed.immediate];
+  WithWordType(SizeOf(fixed.dtype), [&]<typename T>(T) {
+    std::fill_n(static_cast<T*>(to), count, static_cast<T>(bits));
+  });
+}
+
 void Interpreter::NeedWhole(int number) {
   const Instruction& instruction = stage_.code[number];
-  const bool is_filled =
-      instruction.kind == Kind::kConstant || instruction.kind == Kind::kParameter;
-  if (is_filled || values_[number].form == Form::kAny) return;
-  values_[number].spread = SpreadLoop(instruction.dtype);
+  Value& value = values_[number];
+  if (value.form == Form::kAny || value.whole != nullptr) return;
+  value.whole = value.room;
+  if (IsFixed(instruction)) return Fill(instruction, value.room, most_points_);
+  value.expand = SpreadLoop(instruction.dtype);
 }
 
 // A register is used again once its value is dead, unless all fit the cache anyway. Values without
-// operands are set from outside, so they keep theirs.
-void Interpreter::AssignRegisters(int64_t points) {
+// operands keep theirs, as most are set only once.
+void Interpreter::AssignRegisters() {
   constexpr int64_t kCachedPoints = 2048;
   const std::vector<Instruction>& code = stage_.code;
+  const int64_t points = most_points_ + 2 * most_pieces_;
   const bool reuses = std::ssize(code) * points > kCachedPoints;
   if (reuses) {
     for (const Instruction& instruction : code) {
@@ -130,82 +144,74 @@ void Interpreter::AssignRegisters(int64_t points) {
   }
   memory_ = std::make_unique_for_overwrite<uint64_t[]>(count * points);
   for (Value& value : values_) {
-    value.data = value.own = reinterpret_cast<std::byte*>(&memory_[value.number * points]);
+    value.room = &memory_[value.number * points];
+    value.starts = &memory_[value.number * points + most_points_];
   }
 }
 
-void Interpreter::Count(const Value* value, int at, int count, Int64 first, int stride) const {
-  const auto fill = [&]<typename T>(T next) {
-    T* const values = reinterpret_cast<T*>(value->own) + at;
-    for (int i = 0; i < count; ++i, next += stride) values[i] = next;
-  };
-  if (value == nullptr) return;
-  stage_.index_dtype == DType::kInt32 ? fill(static_cast<int32_t>(first)) : fill(first);
-}
-
-void Interpreter::Pack(int at, int count, Int64 position, Int64 step) {
-  Count(position_, at, count, position, 0);
-  Count(step_, at, count, step, 1);
-}
-
-int Interpreter::Evaluate(Int64 position, Int64 step, Int64 most) {
-  const int along_steps = walk_ == Walk::kSteps ? 1 : 0;
-  if (ends_with_row_) most = std::min(most, job_.row - (along_steps ? step : position) % job_.row);
-  const auto count = static_cast<int>(std::min<Int64>(most, kBlock));
-  Count(position_, 0, std::min(count, 2), position, 1 - along_steps);
-  Count(step_, 0, std::min(count, 2), step, along_steps);
-  Execute(count);
-  return count;
-}
-
-void Interpreter::Execute(int count) {
-  for (size_t i = 0; i < values_.size(); ++i) {
-    const Instruction& instruction = stage_.code[i];
-    Value& value = values_[i];
-    const int points = value.form == Form::kAny ? count : std::min(count, 2);
-    const bool loads = instruction.kind == Kind::kLoad;
-    if (loads && values_[instruction.operands[0]].form == Form::kRamp) {
-      LoadRamp(instruction, value, count);
-    } else if (value.loop != nullptr) {
-      const auto [a, b, c] = instruction.operands;  // Those that it lacks are 0.
-      const void* operands[] = {values_[a].data, loads ? ArrayOf(instruction) : values_[b].data,
-                                values_[c].data};
-      value.loop(value.own, operands, points);
-    } else if (instruction.kind == Kind::kCheck) {
-      Check(instruction, points);
+// The second point of a piece that has only one might lie outside the arrays, so it is the first.
+void Interpreter::Start(Value& coordinate, Int64 Piece::* first) const {
+  const int rise = coordinate.form == Form::kRamp ? 1 : 0;
+  const auto fill = [&]<typename T>(T* to) {
+    for (const Piece& piece : pieces()) {
+      *to++ = static_cast<T>(piece.*first);
+      *to++ = static_cast<T>(piece.*first + (piece.count > 1 ? rise : 0));
     }
-    if (value.spread != nullptr) value.spread(value.own, nullptr, count);
+  };
+  if (stage_.index_dtype == DType::kInt32) return fill(static_cast<int32_t*>(coordinate.starts));
+  fill(static_cast<Int64*>(coordinate.starts));
+}
+
+void Interpreter::Flush() {
+  if (points_ == 0) return;
+  for (size_t i = 0; i < values_.size(); ++i) Execute(stage_.code[i], values_[i]);
+  consume_(this);
+  points_ = piece_count_ = 0;
+}
+
+void Interpreter::Execute(const Instruction& instruction, Value& value) {
+  if (IsFixed(instruction)) return;
+  const bool whole = value.form == Form::kAny;
+  const int count = whole ? points_ : 2 * piece_count_;
+  const void* operands[3];
+  for (int k = 0; k < 3; ++k) {
+    const Value& operand = values_[instruction.operands[k]];  // Those that it lacks are 0.
+    operands[k] = whole ? operand.whole : operand.starts;
+  }
+  if (instruction.kind == Kind::kLoad) {
+    operands[1] = std::bit_cast<std::byte*>(job_.words()[instruction.immediate]) +
+                  int64_t{instruction.lane} * SizeOf(instruction.dtype);
+  }
+  if (instruction.kind == Kind::kPosition) Start(value, &Piece::position);
+  if (instruction.kind == Kind::kStep) Start(value, &Piece::step);
+  if (instruction.kind == Kind::kCheck) Check(instruction, operands, count);
+  if (value.loop != nullptr) {
+    value.loop(whole ? value.room : value.starts, operands, count);
+    value.whole = value.room;
+  }
+  if (value.expand != nullptr) {
+    const void* const starts = whole ? values_[instruction.operands[0]].starts : value.starts;
+    Expand(value, starts, operands[1], SizeOf(instruction.dtype));
   }
 }
 
-const std::byte* Interpreter::ArrayOf(const Instruction& load) const {
-  return std::bit_cast<std::byte*>(job_.words()[load.immediate]) +
-         int64_t{load.lane} * SizeOf(load.dtype);
+// The processor does not foresee a load that jumps from row to row, however evenly.
+void Interpreter::Expand(Value& value, const void* starts, const void* array,
+                         int element_bytes) const {
+  const auto before = std::bit_cast<intptr_t>(value.whole);
+  value.whole = value.expand(value.room, pieces(), starts, array);
+  const auto now = std::bit_cast<intptr_t>(value.whole);
+  if (std::exchange(value.jump, now - before) == now - before && now != before) {
+    Prefetch(std::bit_cast<void*>(now + value.jump), int64_t{points_} * element_bytes);
+  }
 }
 
-void Interpreter::LoadRamp(const Instruction& load, Value& value, int count) const {
-  const auto offset = [&, offsets = values_[load.operands[0]].data](int i) -> Int64 {
-    if (stage_.index_dtype == DType::kInt32) return reinterpret_cast<const int32_t*>(offsets)[i];
-    return reinterpret_cast<const Int64*>(offsets)[i];
-  };
-  const Int64 stride = count > 1 ? offset(1) - offset(0) : 1;
-  value.data = ArrayOf(load) + offset(0) * SizeOf(load.dtype);
-  if (stride == 1) return;
-  WithWordType(SizeOf(load.dtype), [&]<typename T>(T) {
-    const auto* const from = reinterpret_cast<const T*>(value.data);
-    T* __restrict const to = reinterpret_cast<T*>(value.own);
-    for (int i = 0; i < count; ++i) to[i] = from[i * stride];
-  });
-  value.data = value.own;
-}
-
-void Interpreter::Check(const Instruction& check, int count) {
-  const auto& [passed, position, value] = check.operands;
-  if (std::memchr(values_[passed].data, 0, count) == nullptr) return;
+void Interpreter::Check(const Instruction& check, const void* const* operands, int count) {
+  const auto* const passed = static_cast<const uint8_t*>(operands[0]);
+  if (std::memchr(passed, 0, count) == nullptr) return;
   for (int i = 0; i < count; ++i) {
-    failure_.Note(values_[passed].data[i] != std::byte{0}, check.immediate,
-                  ElementAt(values_[position].data, stage_.index_dtype, i),
-                  ElementAt(values_[value].data, stage_.code[value].dtype, i));
+    failure_.Note(passed[i] != 0, check.immediate, ElementAt(operands[1], stage_.index_dtype, i),
+                  ElementAt(operands[2], stage_.code[check.operands[2]].dtype, i));
   }
 }
 

@@ -1,11 +1,13 @@
 // Spreads a stage's units over the cores.
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "kernels/core/dispatch.h"
 #include "kernels/cpu/device.h"
 #include "kernels/cpu/gather/interpreter.h"
 #include "kernels/cpu/gather/reduction.h"
+#include "kernels/cpu/gather/vectors.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 
@@ -18,29 +20,39 @@ using gather::Stage;
 // The least that is worth a thread, as in Plan::Summary.
 constexpr double kGrainWork = 512 << 10;
 
-void Store(const Stage& stage, const Job& job, const Interpreter& interpreter, int64_t first,
-           int count) {
-  const int width = stage.width;
-  for (int result = 0; result < std::ssize(stage.results); ++result) {
-    WithWordType(SizeOf(stage.ResultDType(result / width)), [&]<typename T>(T) {
-      const T* const from = static_cast<const T*>(interpreter.Result(result));
-      T* const to = std::bit_cast<T*>(job.words()[result / width]) + first * width + result % width;
-      if (width == 1) {
-        std::copy_n(from, count, to);
-      } else {
-        for (int i = 0; i < count; ++i) to[i * width] = from[i];
+// Interleaves the `width` results from `first`, at `count` positions.
+template <typename T>
+void Store(const Interpreter& block, int first, int width, int count, T* to) {
+  const auto lane = [&](int k) { return static_cast<const T*>(block.Result(first + k)); };
+  if (width == 1) {
+    std::copy_n(lane(0), count, to);
+  } else if (width == 4) {  // The usual number, for which the compiler has shuffles.
+    WithWideVectors([=, lanes = std::array{lane(0), lane(1), lane(2), lane(3)}] {
+      for (int64_t i = 0; i < count; ++i) {
+        for (int k = 0; k < 4; ++k) to[i * 4 + k] = lanes[k][i];
       }
     });
+  } else {
+    for (int k = 0; k < width; ++k) {
+      const T* const from = lane(k);
+      for (int i = 0; i < count; ++i) to[i * width + k] = from[i];
+    }
   }
 }
 
 void MapUnits(const Stage& stage, const Job& job, int64_t first, int64_t last) {
-  Interpreter interpreter(stage, job, Interpreter::Walk::kPositions, last - first);
-  while (first < last) {
-    const int count = interpreter.Evaluate(first, 0, last - first);
-    Store(stage, job, interpreter, first, count);
-    first += count;
-  }
+  const auto store = [&](const Interpreter* block) {
+    const std::span<const Piece> pieces = block->pieces();
+    for (int output = 0; output < stage.outputs(); ++output) {
+      WithWordType(SizeOf(stage.ResultDType(output)), [&]<typename T>(T) {
+        Store(*block, output * stage.width, stage.width, pieces.back().at + pieces.back().count,
+              std::bit_cast<T*>(job.words()[output]) + pieces[0].position * stage.width);
+      });
+    }
+  };
+  Interpreter interpreter(stage, job, Interpreter::Walk::kPositions, last - first, store);
+  interpreter.Add(first, 0, last - first);
+  interpreter.Flush();
 }
 
 absl::Status Launch(Stream& stream, const gather::GatherKernel& kernel) {

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "kernels/core/dispatch.h"
-#include "kernels/core/tensor_type.h"
 #include "kernels/cpu/gather/accumulators.h"
 #include "kernels/cpu/gather/interpreter.h"
 
@@ -17,7 +15,7 @@ using gather::Job;
 using gather::Stage;
 using Walk = Interpreter::Walk;
 
-constexpr int kUnitsAtOnce = Interpreter::kBlock;
+constexpr int kUnitsAtOnce = kMaxStretch;
 
 using Assigner = Assignment (*)(const Job&, Int64, gather::Failure&);
 
@@ -28,11 +26,15 @@ Assigner AssignerFor(const Stage& stage) {
   });
 }
 
-// Blocks follow the last axis if that is long enough, or else the steps if those are.
+// Pieces follow the positions if the last axis is long enough, or if the steps are too few.
 Walk WalkFor(const Stage& stage, const Job& job) {
-  const int shortest = CeilDiv(Interpreter::kShortestRow / 2, stage.width);
-  if (!job.reduces_rows && job.row >= shortest) return Walk::kPositions;
-  return job.UsualLength() >= shortest ? Walk::kSteps : Walk::kPacked;
+  constexpr int kFewSteps = 24;
+  if (!job.reduces_rows && job.row * stage.width >= 2 * Interpreter::kShortestRow) {
+    return Walk::kPositions;
+  }
+  return job.UsualLength() < kFewSteps && job.positions >= Interpreter::kShortestRow
+             ? Walk::kPositions
+             : Walk::kSteps;
 }
 
 // A unit takes in its steps, in pieces that depend on nothing else, and then its chunks. So how the
@@ -45,129 +47,103 @@ class Reduction {
         walk_(WalkFor(stage, job)),
         lanes_(stage.kept_lanes()),
         assign_(AssignerFor(stage)),
-        interpreter_(stage, job, walk_, units * std::min<int64_t>(job.length, Interpreter::kBlock)),
-        accumulators_(AccumulatorsFor(stage)) {}
+        accumulators_(AccumulatorsFor(stage)),
+        interpreter_(stage, job, walk_, units * std::min<int64_t>(job.length, Interpreter::kBlock),
+                     *this) {}
 
   void Run(int64_t first, int count) {
-    units_ = count;
     accumulators_->Reset(count * lanes_);
-    groups_.clear();
-    for (int unit = 0; unit < count; unit += groups_.back().count) {
-      Group& group = groups_.emplace_back();
-      group = {assign_(job_, first + unit, interpreter_.failure()), unit, 1};
+    taken_.resize(count);
+    chunked_.clear();
+    for (int unit = 0; unit < count;) {
+      Group group = {unit, 1};
       if (walk_ == Walk::kPositions) {
         group.count =
             std::min<Int64>(count - unit, job_.positions - (first + unit) % job_.positions);
       }
-      for (Assignment left = group.work; left.begin < left.end;) {
-        if (const gather::Run run = left.Next(job_); run.level == 0) TakeSteps(group, run);
-      }
+      TakeSteps(group, WorkOf(first + unit));
+      unit += group.count;
     }
-    Flush();
-    for (const Group& group : groups_) {
-      if (group.work.target < 0) continue;
-      if (job_.levels > 0) MergeChunks(group);
-      Store(group);
+    interpreter_.Flush();
+    for (const Group group : chunked_) MergeChunks(group, WorkOf(first + group.unit));
+    Store(first, count);
+  }
+
+  // Takes in a block.
+  void operator()(const Interpreter* block) const {
+    const int folded = stage_.folds_lanes ? stage_.width : 1;
+    for (int lane = 0; lane < stage_.width; ++lane) {
+      const Feed feed = {block->pieces(), block->Result(lane), lane / folded * units(), folded,
+                         lane % folded};
+      walk_ == Walk::kPositions ? accumulators_->AddAcross(feed) : accumulators_->AddAlong(feed);
     }
   }
 
  private:
-  // Neighbouring units with the same steps. `work` is the first one's.
+  // Neighbouring units with the same steps.
   struct Group {
-    Assignment work;
     int unit;
     int count;
   };
 
-  // Some of one unit's steps, in the block.
-  struct Piece {
-    int unit;
-    int at;
-    int count;
-    Int64 step;
-  };
+  int units() const { return static_cast<int>(taken_.size()); }
 
-  void TakeSteps(const Group& group, gather::Run run) {
-    while (run.begin < run.end) {
-      Piece piece = {.unit = group.unit, .at = points_, .count = 1, .step = run.begin};
-      if (walk_ == Walk::kPositions) {
-        TakeAcross(group, run.begin);
+  Assignment WorkOf(Int64 unit) { return assign_(job_, unit, interpreter_.failure()); }
+
+  void TakeSteps(Group group, Assignment left) {
+    const Int64 taken = (left.end - left.begin) * (stage_.folds_lanes ? stage_.width : 1);
+    std::fill_n(&taken_[group.unit], group.count, taken);
+    bool has_chunks = false;
+    while (left.begin < left.end) {
+      const gather::Run run = left.Next(job_);
+      if (run.level > 0) {
+        has_chunks = true;
       } else if (walk_ == Walk::kSteps) {
-        piece.count = interpreter_.Evaluate(group.work.position, run.begin, run.end - run.begin);
-        TakeAlong(piece);
+        interpreter_.Add(left.position, run.begin, run.end - run.begin, group.unit);
       } else {
-        piece.count = static_cast<int>(std::min<Int64>(run.end - run.begin, Interpreter::kBlock));
-        if (points_ + piece.count > Interpreter::kBlock) Flush();
-        piece.at = std::exchange(points_, points_ + piece.count);
-        interpreter_.Pack(piece.at, piece.count, group.work.position, run.begin);
-        packed_.push_back(piece);
+        for (Int64 step = run.begin; step < run.end; ++step) {
+          interpreter_.Add(left.position, step, group.count, group.unit);
+        }
       }
-      run.begin += piece.count;
     }
+    if (has_chunks) chunked_.push_back(group);
   }
 
-  void TakeAcross(const Group& group, Int64 step) {
-    for (int done = 0; done < group.count;) {
-      const int count = interpreter_.Evaluate(group.work.position + done, step, group.count - done);
-      for (int lane = 0; lane < lanes_; ++lane) {
-        accumulators_->AddAcross(lane * units_ + group.unit + done, count,
-                                 interpreter_.Result(lane), step);
-      }
-      done += count;
-    }
+  // One lane of `count` units, of which the first has the partial or the result `at`.
+  Stretch StretchOf(int unit, int count, int lane, Int64 at) const {
+    return {lane * units() + unit, count, at * lanes_ + lane, lanes_};
   }
 
-  void TakeAlong(const Piece& piece) {
-    const int folded = stage_.folds_lanes ? stage_.width : 1;
-    const int64_t skipped = int64_t{piece.at} * SizeOf(stage_.ResultDType(0));
-    for (int lane = 0; lane < stage_.width; ++lane) {
-      accumulators_->AddAlong((folded > 1 ? 0 : lane) * units_ + piece.unit,
-                              static_cast<const std::byte*>(interpreter_.Result(lane)) + skipped,
-                              piece.count, piece.step * folded + (folded > 1 ? lane : 0), folded);
-    }
-  }
-
-  void Flush() {
-    if (points_ > 0) interpreter_.EvaluatePacked(std::exchange(points_, 0));
-    for (const Piece& piece : packed_) TakeAlong(piece);
-    packed_.clear();
-  }
-
-  // One lane of a group, whose first unit has the partial or the result `at`.
-  Stretch StretchOf(const Group& group, int lane, Int64 at) const {
-    return {lane * units_ + group.unit, group.count, at * lanes_ + lane, lanes_};
-  }
-
-  void MergeChunks(const Group& group) {
-    for (Assignment left = group.work; left.begin < left.end;) {
+  void MergeChunks(Group group, Assignment left) {
+    while (left.begin < left.end) {
       const gather::Run run = left.Next(job_);
       for (Int64 chunk = run.begin; run.level > 0 && chunk < run.end; ++chunk) {
         const Int64 partial = job_.Partial(run.level, chunk) + left.position;
         for (int lane = 0; lane < lanes_; ++lane) {
-          accumulators_->Merge(StretchOf(group, lane, partial), job_.partials);
+          accumulators_->Merge(StretchOf(group.unit, group.count, lane, partial), job_.partials);
         }
       }
     }
   }
 
-  void Store(const Group& group) {
-    const Int64 taken =
-        (group.work.end - group.work.begin) * (stage_.folds_lanes ? stage_.width : 1);
-    auto* const results = std::bit_cast<std::byte*>(job_.words()[0]);
-    if (taken == 0) {
-      const int size = SizeOf(stage_.reduced_dtype);
-      for (int i = 0; i < group.count * lanes_; ++i) {
-        std::memcpy(results + (group.work.target * lanes_ + i) * size, &job_.fill, size);
+  // Partials and results lie in the order of their units.
+  void Store(Int64 first, int count) {
+    if (job_.level > 0) {
+      for (int lane = 0; lane < lanes_; ++lane) {
+        const Int64 partial = job_.Partial(job_.level, 0) + first;
+        accumulators_->StorePartials(StretchOf(0, count, lane, partial), job_.partials);
       }
       return;
     }
-    for (int lane = 0; lane < lanes_; ++lane) {
-      const Stretch stretch = StretchOf(group, lane, group.work.target);
-      if (job_.level > 0) {
-        accumulators_->StorePartials(stretch, job_.partials);
-      } else {
-        accumulators_->StoreResults(stretch, taken, results);
-      }
+    // The units before the first segment and after the last have no results.
+    const Int64 outside = job_.segments < 0 ? 0 : job_.positions;
+    const Int64 begin = std::max(first, outside);
+    const Int64 end = std::min(first + count, job_.Units(0) - outside);
+    for (int lane = 0; lane < lanes_ && begin < end; ++lane) {
+      const auto unit = static_cast<int>(begin - first);
+      accumulators_->StoreResults(
+          StretchOf(unit, static_cast<int>(end - begin), lane, begin - outside), &taken_[unit],
+          job_.fill, std::bit_cast<void*>(job_.words()[0]));
     }
   }
 
@@ -176,12 +152,10 @@ class Reduction {
   const Walk walk_;
   const int lanes_;  // Accumulators for each unit. They lie by lane, and then by unit.
   const Assigner assign_;
-  Interpreter interpreter_;
   const std::unique_ptr<Accumulators> accumulators_;
-  int units_ = 0;
-  std::vector<Group> groups_;
-  std::vector<Piece> packed_;
-  int points_ = 0;  // In the packed pieces.
+  Interpreter interpreter_;
+  std::vector<Int64> taken_;    // How many values each unit's accumulators stand for.
+  std::vector<Group> chunked_;  // The groups that have chunks to merge.
 };
 
 }  // namespace
