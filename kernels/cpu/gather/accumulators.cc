@@ -27,6 +27,21 @@ Accumulator FoldInTurns(const T* values, int count) {
   return turns[0];
 }
 
+template <typename Accumulator, typename T>
+void Add(Accumulator& to, T x, Int64 step) {
+  to.Add(x, step);
+}
+
+// Among few steps a branch would often be guessed wrong, so this chooses by an index.
+template <typename T, bool kGreatest>
+void Add(gather::ExtremeStep<T, kGreatest>& to, T x, Int64 step) {
+  const T values[] = {to.extreme.best, x};
+  const Int64 steps[] = {to.first, step};
+  const bool wins =
+      to.extreme.Beats(x, values[0]) | ((step < to.first) & !to.extreme.Beats(values[0], x));
+  to = {{values[wins]}, steps[wins]};
+}
+
 // Gives `total` some values.
 template <typename Accumulator, typename T>
 Accumulator Fold(Accumulator total, const T* values, int count) {
@@ -48,7 +63,7 @@ class TypedAccumulators : public Accumulators {
 
   void AddAcross(const Feed& feed) override {
     ForEachPiece(feed, [](Accumulator* __restrict to, const T* from, int count, Int64 step) {
-      for (int i = 0; i < count; ++i) to[i].Add(from[i], step);
+      for (int i = 0; i < count; ++i) Add(to[i], from[i], step);
     });
   }
 

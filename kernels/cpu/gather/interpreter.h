@@ -40,10 +40,11 @@ class Interpreter {
   // Adds `count` points of the walk, at most `most_points`, and evaluates any block that is full.
   // How they are cut into pieces does not depend on what was added before.
   void Add(Int64 position, Int64 step, Int64 count, int unit = 0) {
+    if (points_ + count > most_points_) Flush();  // A block of one run seldom needs copying.
     Int64& along = walk_ == Walk::kSteps ? step : position;
     for (Int64 row_end = ends_with_row_ ? along - along % job_.row : along; count > 0;) {
       if (along >= row_end) row_end += ends_with_row_ ? job_.row : count;
-      const auto taken = static_cast<int>(std::min<Int64>({count, row_end - along, kBlock}));
+      const auto taken = static_cast<int>(std::min<Int64>(std::min(count, row_end - along), kBlock));
       if (points_ + taken > most_points_ || piece_count_ == most_pieces_) Flush();
       pieces_[piece_count_++] = {position, step, unit, points_, taken};
       points_ += taken;

@@ -50,6 +50,11 @@ void Load(void* result, const void* const* operands, int count) {
   const auto* offsets = static_cast<const Index*>(operands[0]);
   const auto* array = static_cast<const T*>(operands[1]);
   T* __restrict const to = static_cast<T*>(result);
+  // Offsets that have risen slowly, as sorted ones do, are likely to go on.
+  if (const Int64 rise = Int64{offsets[count - 1]} - offsets[0]; rise > 0 && rise <= 4 * count) {
+    Prefetch(array + offsets[count - 1], rise * sizeof(T));
+  }
+#pragma GCC unroll 4
   for (int i = 0; i < count; ++i) to[i] = array[offsets[i]];
 }
 

@@ -92,7 +92,8 @@ class Reduction {
 
   void TakeSteps(Group group, Assignment left) {
     const Int64 taken = (left.end - left.begin) * (stage_.folds_lanes ? stage_.width : 1);
-    std::fill_n(&taken_[group.unit], group.count, taken);
+    taken_[group.unit] = taken;
+    if (group.count > 1) std::fill_n(&taken_[group.unit], group.count, taken);
     bool has_chunks = false;
     while (left.begin < left.end) {
       const gather::Run run = left.Next(job_);
@@ -166,8 +167,13 @@ int64_t UnitsTogether(const Stage& stage, const Job& job) {
 
 void ReduceUnits(const Stage& stage, const Job& job, int64_t first, int64_t last) {
   Reduction reduction(stage, job, last - first);
-  for (; first < last; first += kUnitsAtOnce) {
-    reduction.Run(first, static_cast<int>(std::min<int64_t>(kUnitsAtOnce, last - first)));
+  while (first < last) {
+    // Units with the same steps stay together, if they fit.
+    const int64_t most = std::min<int64_t>(first + kUnitsAtOnce, last);
+    const int64_t whole = most - most % job.positions;
+    const int64_t end = whole > first ? whole : most;
+    reduction.Run(first, static_cast<int>(end - first));
+    first = end;
   }
 }
 
