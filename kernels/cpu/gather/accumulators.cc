@@ -37,8 +37,9 @@ template <typename T, bool kGreatest>
 void Add(gather::ExtremeStep<T, kGreatest>& to, T x, Int64 step) {
   const T values[] = {to.extreme.best, x};
   const Int64 steps[] = {to.first, step};
-  const bool wins =
-      to.extreme.Beats(x, values[0]) | ((step < to.first) & !to.extreme.Beats(values[0], x));
+  const bool beats = to.extreme.Beats(x, values[0]);
+  const bool loses = to.extreme.Beats(values[0], x);
+  const bool wins = beats | ((step < to.first) & !loses);
   to = {{values[wins]}, steps[wins]};
 }
 
@@ -68,7 +69,7 @@ class TypedAccumulators : public Accumulators {
   }
 
   void AddAlong(const Feed& feed) override {
-    ForEachPiece(feed, [lanes = feed.lanes](Accumulator* to, const T* from, int count, Int64 step) {
+    ForEachPiece(feed, [&](Accumulator* to, const T* from, int count, Int64 step) {
       if constexpr (GivesPosition(kReducer)) {
         // Finding the extreme is quick, and so is looking for it again, with no branch.
         using Extreme = decltype(to->extreme);
@@ -77,7 +78,7 @@ class TypedAccumulators : public Accumulators {
         int at = count;
         for (int i = 0; i < count; ++i)
           at = std::min(at, i + (Extreme::Beats(best, from[i]) ? count : 0));
-        to->Add(best, step + Int64{at} * lanes);
+        to->Add(best, step + Int64{at} * feed.lanes);
       } else {
         *to = Fold(*to, from, count);
       }

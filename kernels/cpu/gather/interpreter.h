@@ -44,7 +44,8 @@ class Interpreter {
     Int64& along = walk_ == Walk::kSteps ? step : position;
     for (Int64 row_end = ends_with_row_ ? along - along % job_.row : along; count > 0;) {
       if (along >= row_end) row_end += ends_with_row_ ? job_.row : count;
-      const auto taken = static_cast<int>(std::min<Int64>(std::min(count, row_end - along), kBlock));
+      const auto taken =
+          static_cast<int>(std::min<Int64>(std::min(count, row_end - along), kBlock));
       if (points_ + taken > most_points_ || piece_count_ == most_pieces_) Flush();
       pieces_[piece_count_++] = {position, step, unit, points_, taken};
       points_ += taken;

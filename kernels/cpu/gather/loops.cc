@@ -50,11 +50,6 @@ void Load(void* result, const void* const* operands, int count) {
   const auto* offsets = static_cast<const Index*>(operands[0]);
   const auto* array = static_cast<const T*>(operands[1]);
   T* __restrict const to = static_cast<T*>(result);
-  // Offsets that have risen slowly, as sorted ones do, are likely to go on.
-  if (const Int64 rise = Int64{offsets[count - 1]} - offsets[0]; rise > 0 && rise <= 4 * count) {
-    Prefetch(array + offsets[count - 1], rise * sizeof(T));
-  }
-#pragma GCC unroll 4
   for (int i = 0; i < count; ++i) to[i] = array[offsets[i]];
 }
 
@@ -93,9 +88,9 @@ const void* LoadRamps(void* room, std::span<const Piece> pieces, const void* sta
   const auto* const from = static_cast<const T*>(array);
   const auto stride = [=](size_t k) { return Int64{offsets[2 * k + 1]} - offsets[2 * k]; };
   bool adjoin = true;
-  for (size_t k = 0; k < pieces.size(); ++k) {
-    adjoin &=
-        (offsets[2 * k] - pieces[k].at == offsets[0]) & ((stride(k) == 1) | (pieces[k].count == 1));
+  for (size_t k = 0; adjoin && k < pieces.size(); ++k) {
+    adjoin =
+        offsets[2 * k] - pieces[k].at == offsets[0] && (stride(k) == 1 || pieces[k].count == 1);
   }
   if (adjoin) return from + offsets[0];
   for (size_t k = 0; k < pieces.size(); ++k) {  // So that all pieces' misses overlap.

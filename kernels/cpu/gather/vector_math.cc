@@ -44,7 +44,7 @@ using Vector = std::conditional_t<kSame<T, float>, Floats, Doubles>;
   X(Arcsinh, double, "_ZGVdN4v_asinh") \
   X(Arctanh, double, "_ZGVdN4v_atanh")
 
-#define X(name, T, symbol) Vector<T> Vector##name(Vector<T>) asm(symbol);
+#define X(name, T, symbol) [[gnu::target("avx2")]] Vector<T> Vector##name(Vector<T>) asm(symbol);
 HR_VECTOR_MATH(X)
 #undef X
 
