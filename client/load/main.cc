@@ -131,8 +131,9 @@ absl::Status Run(const Flags& flags) {
     runs.push_back(Summarise(load, std::move(tally)));
     if (!flags.json) PrintRow(runs.back());
   }
-  if (flags.json)
+  if (flags.json) {
     absl::PrintF("%s\n", runs.dump(1, ' ', true, nlohmann::json::error_handler_t::replace));
+  }
   return status;
 }
 

@@ -13,8 +13,9 @@ absl::StatusOr<Reservation> Budget::Reserve(int64_t bytes) {
     }
   }
   const std::string need = absl::StrCat("this needs ", FormatBytes(bytes), " of ", name_);
-  if (bytes > limit_bytes_)
+  if (bytes > limit_bytes_) {
     return OverLimit(need, ", and the limit is ", FormatBytes(limit_bytes_));
+  }
   return Shortage(absl::StrCat(need, ", and only ", FormatBytes(limit_bytes_ - used), " of ",
                                FormatBytes(limit_bytes_),
                                " is free until calls finish or tensors are freed"));

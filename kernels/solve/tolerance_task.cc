@@ -47,8 +47,9 @@ absl::string_view Advice(const SolveReport& report, std::span<const SystemState>
     return sweeping || (lost && asked != Method::kAuto) ? "try method auto, raise max_iterations"
                                                         : "raise max_iterations or rtol";
   }
-  if (report.outcome == Outcome::kStagnated && !lost)
+  if (report.outcome == Outcome::kStagnated && !lost) {
     return "it has stopped falling, so raise rtol";
+  }
   return asked == Method::kAuto ? "A is singular or too ill-conditioned to iterate on, so check "
                                   "that b is in its range, try a direct solver"
                                 : "try method auto";

@@ -107,8 +107,9 @@ absl::Status PlanLater(std::unique_ptr<Submission> submission) {
   }
   services.planners.Schedule([submission = std::move(submission)]() mutable {
     const std::shared_ptr<Call> call = submission->call;
-    if (absl::Status status = PlanAndSubmit(std::move(submission)); !status.ok())
+    if (absl::Status status = PlanAndSubmit(std::move(submission)); !status.ok()) {
       call->Finish(status);
+    }
   });
   return absl::OkStatus();
 }
@@ -156,8 +157,9 @@ absl::Status Run(Services& services, const std::shared_ptr<Call>& call, const ab
   RETURN_IF_ERROR(
       wire::Decode(request, *submission->request, submission->payloads, kRequestLimits));
   const size_t steps = submission->request->steps_size();
-  if (steps > kMaxSteps)
+  if (steps > kMaxSteps) {
     return OverLimit("steps has ", steps, " entries, and the limit is ", kMaxSteps);
+  }
   if (steps == 0) {
     call->Finish(absl::Cord());
     return absl::OkStatus();

@@ -128,8 +128,9 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     client_due_ = kNever;
     // Admission counts the memory of work. Nothing counts that of any other call's reply.
     if (endpoint_.method.starts_work) EndTurn();
-    if (const absl::Status status = ok ? Handle() : WhyNoRequest(); !status.ok())
+    if (const absl::Status status = ok ? Handle() : WhyNoRequest(); !status.ok()) {
       Finish(status, {});
+    }
   }
 
   absl::Status Handle() {

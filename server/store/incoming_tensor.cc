@@ -36,8 +36,9 @@ absl::StatusOr<std::shared_ptr<IncomingTensor>> IncomingTensor::Allocate(Residen
 }
 
 absl::Status IncomingTensor::Write(int64_t offset, const absl::Cord& bytes) {
-  if (device_ != nullptr)
+  if (device_ != nullptr) {
     return residency_.transfers().Write(*device_, bytes, buffer_.data() + offset);
+  }
   Stream::CopyCord(bytes, buffer_.data() + offset);
   return absl::OkStatus();
 }
@@ -71,8 +72,9 @@ absl::StatusOr<std::shared_ptr<IncomingTensor>> IncomingTensors::Claim(const std
     tensor->name_ = name;
     by_name_[name] = tensor;
   }
-  if (tensor->claimed_.size() == kMostParts)
+  if (tensor->claimed_.size() == kMostParts) {
     return Invalid("a tensor has at most ", kMostParts, " parts");
+  }
   tensor->claimed_.emplace_back(begin, end);
   return tensor;
 }

@@ -63,8 +63,9 @@ TEST_F(SparseAnalysis, PeaksWithinThreeTimesTheMatrixAndWithinTheWorkspace) {
 TEST_F(SparseAnalysis, AFallbackStaysWithinTheWorkspace) {
   constexpr int kSize = 150'000;
   Compressed csr = Banded(kSize, {-400, -20, -1, 0, 1, 20, 400});
-  for (size_t i = 0; i < csr.values.size(); ++i)
+  for (size_t i = 0; i < csr.values.size(); ++i) {
     csr.values[i] *= csr.values[i] < 0 ? 100 + i % 9 : 1;
+  }
   const Problem problem = MatrixProblems(csr).Solving(
       std::vector(kSize, 1.0), {.max_iterations = 4,
                                 .relaxation = {.ordering = Ordering::kNatural},

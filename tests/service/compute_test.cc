@@ -23,8 +23,9 @@ class ComputeTest : public ::testing::Test {
 absl::StatusOr<client::Result> CallWithSeed(const client::Client& gpu, int operation,
                                             unsigned seed) {
   const Array image = Array::Of(RandomReals<float>(400, seed), {20, 20});
-  if (operation == 0)
+  if (operation == 0) {
     return gpu.Im2col(Array{image.dtype, {1, 1, 20, 20}, image.bytes}, {.kernel = {3}});
+  }
   if (operation == 1) {
     return gpu.Gather(
         "a[i] * s + 0.5",
@@ -38,8 +39,9 @@ TEST_F(ComputeTest, SixtyFourClientsGetTheBitsThatEachGetsAlone) {
   constexpr int kClients = 64;
   constexpr int kRounds = 5;
   std::vector<std::array<absl::Cord, 3>> alone(kClients);
-  for (int i = 0; i < 3 * kClients; ++i)
+  for (int i = 0; i < 3 * kClients; ++i) {
     alone[i / 3][i % 3] = Must(CallWithSeed(gpu_, i % 3, i / 3)).outputs[0].bytes;
+  }
 
   std::latch ready(kClients);
   std::vector<std::jthread> clients;

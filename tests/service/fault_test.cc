@@ -46,8 +46,9 @@ class FaultTest : public ::testing::Test {
 
   void AwaitMetric(absl::string_view name, double value) const {
     const absl::Time limit = absl::Now() + absl::Seconds(60);
-    while (Must(MetricsPage::Fetch(metrics_url_)).Sum(name) != value)
+    while (Must(MetricsPage::Fetch(metrics_url_)).Sum(name) != value) {
       ASSERT_LT(absl::Now(), limit) << name;
+    }
   }
 
   absl::StatusOr<std::vector<int32_t>> Lookup(std::vector<int32_t> a,

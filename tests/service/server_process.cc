@@ -22,8 +22,9 @@ ServerProcess::ServerProcess(const std::vector<std::string>& flags) {
   words.insert(words.end(), flags.begin(), flags.end());
   std::vector<std::pair<std::string, std::string>> defaults = {{"--listen", "127.0.0.1:0"},
                                                                {"--metrics-listen", "127.0.0.1:0"}};
-  if (GpuIsRequired())
+  if (GpuIsRequired()) {
     defaults.insert(defaults.end(), {{"--devices", "cuda:0"}, {"--device-memory", "8GiB"}});
+  }
   for (const auto& [flag, value] : defaults) {
     if (std::ranges::count(flags, flag) == 0) words.insert(words.end(), {flag, value});
   }

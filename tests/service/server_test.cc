@@ -65,8 +65,9 @@ TEST(Server, FinishesAcceptedCallsOnSigterm) {
   auto solve = std::async(std::launch::async, [&] {
     return gpu.Solve({.shape = {200, 200}}, 1.0, {.sweeps = sweeps});
   });
-  while (server.Metrics().Sum("headrace_launches_total") == 0)
+  while (server.Metrics().Sum("headrace_launches_total") == 0) {
     absl::SleepFor(absl::Milliseconds(1));
+  }
 
   server.Signal(SIGTERM);
 

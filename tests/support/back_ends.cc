@@ -14,8 +14,9 @@ namespace {
 
 // Null for "cuda" where there is no GPU.
 std::unique_ptr<Device> Open(const std::string& name) {
-  if (name == "cpu")
+  if (name == "cpu") {
     return cpu::OpenDevice(std::make_shared<Budget>("host memory", int64_t{16} << 30));
+  }
   if (name == "deferred") return std::make_unique<DeferredDevice>();
   return Must(cuda::CountDevices()) == 0 ? nullptr : Must(cuda::OpenDevice(0, std::nullopt));
 }

@@ -144,8 +144,9 @@ absl::Status Assemble(Stream& /*stream*/, Agenda& /*agenda*/, const Materials& m
     std::ranges::fill(walls, materials.conductivity.View({}));
   }
   constexpr int kBoth = ConstantStencil<double, kRank>::kBoth;
-  if (assembly.wide.ground[kBoth][kBoth][kBoth] == 0)
+  if (assembly.wide.ground[kBoth][kBoth][kBoth] == 0) {
     assembly.null_space.SetWhole(geometry.lattice);
+  }
   return absl::OkStatus();
 }
 

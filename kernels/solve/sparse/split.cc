@@ -83,8 +83,9 @@ absl::StatusOr<Split> SplitRows(Stream& stream, const CanonicalMatrix& canonical
   Arrays scratch;
   ASSIGN_OR_RETURN(const int32_t* lower_before,
                    CountLower(stream, csr, groups.has_value() ? groups->of_row : order, scratch));
-  if (groups.has_value())
+  if (groups.has_value()) {
     RETURN_IF_ERROR(OrderRows(stream, csr, *groups, lower_before, order, split));
+  }
   RETURN_IF_ERROR(MoveEntries(stream, canonical, lower_before, split));
   return split;
 }

@@ -90,8 +90,9 @@ class Mutator {
   void MutateField(Message& message, const FieldDescriptor& field) {
     const auto& fields = *message.GetReflection();
     const int size = field.is_repeated() ? fields.FieldSize(message, &field) : 0;
-    if (Below(8) == 0)
+    if (Below(8) == 0) {
       return size > 0 ? fields.RemoveLast(&message, &field) : fields.ClearField(&message, &field);
+    }
     if (field.cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
       std::string text = fields.GetString(message, &field);
       const size_t length = text.size();
