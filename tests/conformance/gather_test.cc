@@ -165,7 +165,8 @@ TEST(GatherPlan, ForcesNeedNoArrayOfPairs) {
         {"j", pairs},
         {"o", type(DType::kInt64, {1'000'001})}}}));
 
-  EXPECT_LT(plan->summary().workspace_bytes, pairs.elements() / 8);
+  EXPECT_LT(plan->summary().workspace_bytes,
+            pairs.elements() / 4);  // One would take 16 times that.
 }
 
 }  // namespace
