@@ -3,20 +3,74 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "kernels/core/tensor_type.h"
 
 namespace headrace {
+namespace {
+
+// Faulting a fresh result in 4 KiB at a time would cost more than computing it.
+constexpr int64_t kHugePageBytes = 2 << 20;
+
+// Keeps a few large blocks that were released, as even huge pages are slow to come by, above all in
+// a virtual machine. It frees them before it allocates, so they never raise the blocks' peak.
+class LargeBlocks {
+ public:
+  std::byte* Take(int64_t bytes) {
+    if (std::byte* const spare = TakeSpare(bytes)) return spare;
+    void* const data = std::aligned_alloc(kHugePageBytes, bytes);
+    if (data != nullptr) madvise(data, bytes, MADV_HUGEPAGE);
+    return static_cast<std::byte*>(data);
+  }
+
+  void Release(std::byte* data, int64_t bytes) {
+    Spare spare = {{data, std::free}, bytes};
+    const absl::MutexLock lock(&mutex_);
+    for (const Spare& other : spares_) bytes += other.bytes;
+    if (bytes <= kMaxSpareBytes) spares_.push_back(std::move(spare));
+  }
+
+ private:
+  static constexpr int64_t kMaxSpareBytes = 128 << 20;
+
+  struct Spare {
+    std::unique_ptr<std::byte, void (*)(void*)> data;
+    int64_t bytes;
+  };
+
+  std::byte* TakeSpare(int64_t bytes) {
+    std::vector<Spare> useless;  // Freed outside the lock.
+    const absl::MutexLock lock(&mutex_);
+    for (auto spare = spares_.begin(); spare != spares_.end(); ++spare) {
+      if (spare->bytes != bytes) continue;
+      std::byte* const data = spare->data.release();
+      spares_.erase(spare);
+      return data;
+    }
+    useless.swap(spares_);
+    return nullptr;
+  }
+
+  absl::Mutex mutex_;
+  std::vector<Spare> spares_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
 
 Buffer AllocateHostMemory(int64_t bytes) {
-  // Faulting a fresh result in 4 KiB at a time would cost more than computing it.
-  constexpr int64_t kHugePageBytes = 2 << 20;
-  const int64_t alignment = bytes >= 2 * kHugePageBytes ? kHugePageBytes : kAlignmentBytes;
-  const int64_t rounded = RoundUp(std::max<int64_t>(bytes, 1), alignment);
-  void* data = std::aligned_alloc(alignment, rounded);
+  if (bytes < 2 * kHugePageBytes) {
+    void* const data =
+        std::aligned_alloc(kAlignmentBytes, RoundUp(std::max<int64_t>(bytes, 1), kAlignmentBytes));
+    if (data == nullptr) return {};
+    return {{static_cast<std::byte*>(data), std::free}, bytes};
+  }
+  static auto* const blocks = new LargeBlocks;  // Buffers may outlive any other owner.
+  const int64_t rounded = RoundUp(bytes, kHugePageBytes);
+  std::byte* const data = blocks->Take(rounded);
   if (data == nullptr) return {};
-  if (alignment == kHugePageBytes) madvise(data, rounded, MADV_HUGEPAGE);
-  return {{static_cast<std::byte*>(data), std::free}, bytes};
+  return {{data, [rounded](std::byte* block) { blocks->Release(block, rounded); }}, bytes};
 }
 
 }  // namespace headrace
