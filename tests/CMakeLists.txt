@@ -1,22 +1,22 @@
-headrace_library(test_support FOLDER support LINKS headrace_cpu headrace_cuda GTest::gmock)
-
-headrace_program(test-unit FOLDER unit
-  LINKS headrace_application headrace_test_support GTest::gtest_main)
+# One program, since each would carry its own copy of every kernel.
+headrace_program(tests FOLDER support
+  LINKS headrace_application headrace_client headrace_cpu headrace_cuda headrace_metrics_page
+        GTest::gmock GTest::gtest_main)
+add_dependencies(headrace-tests headrace-server)
+headrace_sources(headrace-tests unit)
+headrace_sources(headrace-tests service)
 if(HEADRACE_CUDA)
-  headrace_sources(headrace-test-unit unit_cuda)
+  headrace_sources(headrace-tests unit_cuda)
 endif()
 
-headrace_program(test-conformance FOLDER conformance LINKS headrace_test_support GTest::gtest_main)
-
-headrace_program(test-service FOLDER service
-  LINKS headrace_application headrace_client headrace_metrics_page headrace_test_support GTest::gtest_main)
-add_dependencies(headrace-test-service headrace-server)
-
 if(HEADRACE_SANITIZE STREQUAL "thread")
-  foreach(program headrace-server headrace-test-service headrace-test-unit)
+  foreach(program headrace-server headrace-tests)
     target_sources(${program} PRIVATE sanitizers/thread_edges.cc)
     set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
   endforeach()
+else()
+  # ThreadSanitizer would see only one thread in these.
+  headrace_sources(headrace-tests conformance)
 endif()
 
 if(HEADRACE_SANITIZE MATCHES "fuzzer")
