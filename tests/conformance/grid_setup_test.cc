@@ -29,8 +29,11 @@ Problem Insulated(GridOptions grid, const Conductivity& k, SolveOptions options)
           inputs};
 }
 
-// One obstacle, and one cell of high contrast, make all the others a region of both kinds.
-double WithAllRegions(int64_t i) { return i == 0 ? 0 : i == 5 ? 1e-9 : 1; }
+// An obstacle, a faint cell and a strong pair make all the others a region of both kinds.
+double WithAllRegions(int64_t i) {
+  if (i == 8 || i == 9) return 1e9;
+  return i == 0 ? 0 : i == 5 ? 1e-9 : 1;
+}
 
 TEST(GridWorkspace, HoldsAllThatASolveAllocatesAndLittleMore) {
   constexpr int64_t kPackingBytes = 3 * BlockPool::kBlockBytes;

@@ -67,3 +67,47 @@ def test_islands_of_high_conductivity_cost_few_iterations(gpu):
     k = np.where(smooth > 0.5 * smooth.std(), 1e10, 1.0)
 
     assert gpu.solve(Grid(k.shape, boundary=FLOW, conductivity=k), 0.0).iterations <= 20
+
+
+def dipole(source=(11, 11), sink=(18, 18)):
+    b = np.zeros((64, 64))
+    b[source], b[sink] = 1, -1
+    return b
+
+
+@pytest.mark.parametrize("obstacle", [False, True])
+def test_nothing_flows_into_the_sealed_half_of_an_insulated_box(gpu, obstacle):
+    k = np.ones((64, 64))
+    k[31:33] = 1e-10
+    k[0, 0] = not obstacle
+
+    x = gpu.solve(Grid(k.shape, boundary="neumann", conductivity=k), dipole((30, 5), (2, 50))).x
+
+    assert np.abs(x[33:] - x[30].mean()).max() < 1e-5
+
+
+@pytest.mark.parametrize("obstacle", [np.s_[0, 0], np.s_[:, 50]])
+def test_obstacles_do_not_make_a_singular_region_a_sealed_one(gpu, obstacle):
+    k = np.ones((64, 64))
+    k[20:40, 20:40] = 1e-10
+    k[obstacle] = 0
+    grid = Grid(k.shape, boundary="neumann", conductivity=k)
+
+    result = gpu.solve(grid, dipole(), method="bicgstab", rtol=1e-10, max_iterations=15)
+
+    assert result.method == "bicgstab"
+    assert gpu.solve(grid, dipole(), rtol=1e-10).iterations <= 15
+
+
+@pytest.mark.parametrize("method", ["auto", "bicgstab"])
+@pytest.mark.parametrize("background", [1e-8, 1e-10, 1e-12])
+def test_the_only_island_of_an_insulated_box_is_solved_as_if_alone(gpu, method, background):
+    island = np.s_[10:20, 10:20]
+    k = np.full((64, 64), background)
+    k[island] = 1
+    grid = Grid(k.shape, boundary="neumann", conductivity=k)
+
+    x = gpu.solve(grid, dipole(), method=method, rtol=1e-10, max_iterations=15).x[island]
+
+    alone = gpu.solve(Grid(x.shape, boundary="neumann"), dipole()[island]).x
+    assert np.abs(x - x.mean() - alone).max() < 1e-6

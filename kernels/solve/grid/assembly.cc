@@ -79,8 +79,7 @@ std::optional<Ties> SealsOf(const Geometry& geometry, Ties ties, const Census& c
   ties.weak = 1 / kHighContrast;
   ties.faint = kNearlyLeast / census.largest_inverse_k;  // For a seal with no sharp edge.
   ties.weak_ground = ties.weak * std::ranges::max(geometry.axes, {}, &Axis::weight).weight;
-  // If nothing anchors the grid, one region's level is free, and the others are relative to it.
-  if (census.floating == geometry.lattice.cells()) ties.top = census.largest_k;
+  ties.top = census.largest_k;
   return ties;
 }
 
@@ -121,13 +120,16 @@ void Complete(Agenda& agenda, const Census& census, const Ties& ties, const Face
   assembly.spread = census.largest * census.largest_inverse;
   agenda.Launch(kFacesWork, NarrowFaces{lattice.Cells(), ties.faces, narrow, 1 / assembly.unit});
 
-  // Where every cell conducts, any ground or held cell anchors them all.
-  if (census.floating == lattice.cells()) {
+  assembly.seals = SealsOf(assembly.geometry, ties, census);
+
+  // Where every cell conducts, any ground or held cell anchors them all. The search for sealed
+  // regions needs the singular ones listed, even if there is only the whole grid.
+  const bool whole = census.floating == lattice.cells();
+  if (whole && !assembly.seals.has_value()) {
     assembly.null_space.SetWhole(lattice);
-  } else if (census.insulating > 0 && census.floating > 0) {
+  } else if (whole || (census.insulating > 0 && census.floating > 0)) {
     assembly.null_space.FindRegions(agenda, ties);
   }
-  assembly.seals = SealsOf(assembly.geometry, ties, census);
 }
 
 }  // namespace

@@ -95,17 +95,15 @@ struct ProjectOperator {
   // A row of P whose sum is this near to 1 differs from it only by rounding.
   static constexpr double kRounding = 1e-6;
 
-  // A column with less energy than this share of its cells' own is constant over a region that
-  // nothing anchors, or all but so. What is left is rounding,
-  static constexpr double kLeastEnergy = 1e-12;
-
-  // so it is grounded up to this share. Islands of high conductivity lie in between.
+  // A column with less energy than `least_energy` of its cells' own is constant over a region that
+  // nothing anchors, or all but so. What is left is rounding, so it is grounded up to this share.
   static constexpr double kNullEnergy = 1e-3;
 
   Extent extent;
   Stencil stencil;
   Interpolation interpolation;
   BoxStencil<kRank> coarse;
+  double least_energy;
   int first = 0;
 
   HR_PORTABLE static int WindowStep(int neighbour) {
@@ -149,7 +147,7 @@ struct ProjectOperator {
       if (fabs(shortfall) > kRounding) ground -= product[i] * shortfall;
     }
     const double energy = -links[kCentre];
-    if (energy < kLeastEnergy * energy_apart) ground += kNullEnergy * energy_apart - energy;
+    if (energy < least_energy * energy_apart) ground += kNullEnergy * energy_apart - energy;
     coarse.planes[coarse.kGroundPlane][slot] = static_cast<float>(ground);
     for (int i = 1; i <= kReach<kRank>; ++i) {
       coarse.planes[i][slot] = static_cast<float>(links[kCentre + i]);

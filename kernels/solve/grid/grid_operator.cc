@@ -25,7 +25,9 @@ class GridOperator : public Operator {
     if (!multigrid) return absl::OkStatus();
     agenda.Add(0, [this, &agenda](Stream& /*stream*/) {
       hierarchy_.emplace(a_.geometry);
-      if (a_.seals.has_value()) hierarchy_->FindSealedRegions(agenda, *a_.seals, 1 / a_.unit);
+      if (a_.seals.has_value()) {
+        hierarchy_->FindSealedRegions(agenda, *a_.seals, 1 / a_.unit, a_.null_space.regions());
+      }
       hierarchy_->Coarsen(agenda, a_.narrow);
       return absl::OkStatus();
     });

@@ -186,7 +186,7 @@ std::optional<Tail> TailOf(Device& device, const Stencil& stencil,
 // Adds the level of `stencil`, and has `agenda` work out those `below` it.
 template <typename Stencil>
 void AddLevels(Device& device, Agenda& agenda, const Stencil& stencil,
-               std::span<const CoarseLevel> below,
+               std::span<const CoarseLevel> below, double least_energy,
                std::vector<std::shared_ptr<const Level>>& levels) {
   const Interpolation down = below.empty() ? Interpolation{} : below[0].from_above;
   levels.push_back(std::make_shared<StencilLevel<Stencil>>(device, stencil, down,
@@ -197,9 +197,9 @@ void AddLevels(Device& device, Agenda& agenda, const Stencil& stencil,
   const auto coarse = StencilOf<Stencil::kRank>(below[0]);
   const Extent slots = {.columns = down.layout.slots()};
   agenda.LaunchInParts(kWork / 2, WeighInterpolation<Stencil>{slots, stencil, down});
-  agenda.LaunchInParts(kWork, ProjectOperator<Stencil>{slots, stencil, down, coarse});
+  agenda.LaunchInParts(kWork, ProjectOperator<Stencil>{slots, stencil, down, coarse, least_energy});
   agenda.LaunchInParts(kWork / 20, InvertDiagonal<BoxStencil<Stencil::kRank>>{slots, coarse});
-  AddLevels(device, agenda, coarse, below.subspan(1), levels);
+  AddLevels(device, agenda, coarse, below.subspan(1), least_energy, levels);
 }
 
 }  // namespace
@@ -210,7 +210,11 @@ void Hierarchy::Coarsen(Agenda& agenda, const Stencil& fine) {
     constexpr bool kConstant = std::is_same_v<Stencil, ConstantStencil<float, Stencil::kRank>>;
     ASSIGN_OR_RETURN(memory_, stream.Allocate(BytesFor(geometry_, kConstant)));
     Carving carving(memory_);
-    AddLevels(stream.device(), agenda, fine, LayOutLevels(geometry_, kConstant, carving), levels_);
+    // Islands of high conductivity have little energy, and the levels must keep it. But if the only
+    // island's level is free, solving for it would just magnify float32's rounding.
+    const double least_energy = has_free_level_ && sealed_.empty() ? 3e-7 : 1e-12;
+    AddLevels(stream.device(), agenda, fine, LayOutLevels(geometry_, kConstant, carving),
+              least_energy, levels_);
     return absl::OkStatus();
   });
 }
@@ -224,9 +228,12 @@ int64_t Hierarchy::BytesFor(const Geometry& geometry, bool constant) {
   return BytesTakenBy([&](Carving& carving) { LayOutLevels(geometry, constant, carving); });
 }
 
-void Hierarchy::FindSealedRegions(Agenda& agenda, const Ties& seals, double scale) {
-  sealed_.Find(agenda, seals,
-               [=](const RegionSums<float>& leaks) { return GatherLeaks{leaks, seals, scale}; });
+void Hierarchy::FindSealedRegions(Agenda& agenda, const Ties& seals, double scale,
+                                  const Regions<double>& singular) {
+  has_free_level_ = !singular.empty();
+  sealed_.Find(
+      agenda, seals,
+      [=](const RegionSums<float>& leaks) { return GatherLeaks{leaks, seals, scale}; }, &singular);
 }
 
 absl::StatusOr<Cycle> Cycle::Make(Stream& stream, const Hierarchy& hierarchy, int64_t systems) {

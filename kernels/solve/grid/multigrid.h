@@ -27,8 +27,10 @@ class Hierarchy {
 
   // The levels lose sight of a region that `seals` all but cut off, so each gets a correction of
   // its own: what flows in, over what a rise of 1 would leak. The fine stencil is `scale` times
-  // that of the seals.
-  void FindSealedRegions(Agenda& agenda, const Ties& seals, double scale);
+  // that of the seals. In each `singular` region one level is free, and the others are relative to
+  // it.
+  void FindSealedRegions(Agenda& agenda, const Ties& seals, double scale,
+                         const Regions<double>& singular);
 
   bool has_sealed_regions() const { return !sealed_.empty(); }
   int64_t bytes() const { return memory_.size() + sealed_.bytes(); }
@@ -40,6 +42,7 @@ class Hierarchy {
   Buffer memory_;
   std::vector<std::shared_ptr<const Level>> levels_;
   Regions<float> sealed_;
+  bool has_free_level_ = false;  // Whether a grid of high contrast is singular.
 };
 
 // A V-cycle and its vectors, for a batch of systems.

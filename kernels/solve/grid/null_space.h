@@ -13,6 +13,7 @@ class NullSpace {
 
   bool empty() const { return whole_cells_ == 0 && regions_.empty(); }
   int64_t bytes() const { return regions_.bytes(); }
+  const Regions<double>& regions() const { return regions_; }  // None after SetWhole.
 
   // See Operator::RemoveNullSpace. For each system it takes a float64, or one for each cell of the
   // regions.

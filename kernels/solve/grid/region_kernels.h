@@ -14,7 +14,7 @@ struct Ties {
   double weak = 0;         // A conductivity below this share of its neighbour's is a cut,
   double faint = 0;        // and so is one that is no more than this.
   double weak_ground = 0;  // For a conductivity of 1, the largest ground that is no anchor.
-  double top = INFINITY;   // Cells with this conductivity are anchors too.
+  double top = 1;          // The largest conductivity.
 
   template <typename Visit>
   HR_PORTABLE void ForEachNeighbour(int cell, const Visit& visit) const {
@@ -29,8 +29,7 @@ struct Ties {
   }
 
   HR_PORTABLE bool Anchors(int cell) const {
-    const double k = conductivity[cell];
-    return faces.ground[cell] == kHeld || faces.ground[cell] > weak_ground * k || k >= top;
+    return faces.ground[cell] == kHeld || faces.ground[cell] > weak_ground * conductivity[cell];
   }
 };
 
@@ -214,6 +213,53 @@ struct MergeRegionSums : RegionSums<T> {
   }
 };
 
+// The cells of a singular region vote for their trees, by conductivity. Votes for different trees
+// cancel, so a tree with more than half of them wins (Boyer and Moore), and otherwise any may.
+struct Election {
+  Ties ties;
+  const int* roots;  // LabelCells' keys, with `lattice_cells` for none.
+  int* leaders;      // These two have an entry for each place.
+  float* leads;
+  int* parents;
+};
+
+// One tier of the count, which goes like that of MergeRegionSums.
+struct CountVotes : RegionSums<double> {
+  Election election;
+  int64_t stride;
+
+  HR_PORTABLE void operator()(Cell place) const {
+    constexpr int64_t kFanIn = MergeRegionSums<double>::kFanIn;
+    const auto& [ties, roots, leaders, leads, parents] = election;
+    const int start = starts[place.x];
+    if (((place.x - start) & (kFanIn * stride - 1)) != 0) return;
+    auto leader = static_cast<int>(lattice_cells);
+    double lead = 0;
+    for (int64_t i = place.x;
+         i < place.x + kFanIn * stride && i < extent.columns && starts[i] == start; i += stride) {
+      const int root = stride == 1 ? roots[cells[i]] : leaders[i];
+      if (root == lattice_cells) continue;
+      const double votes = stride == 1 ? ties.conductivity[cells[i]] / ties.top : leads[i];
+      if (leader == lattice_cells) leader = root;
+      lead += root == leader ? votes : -votes;
+      if (lead < 0) leader = root;
+      lead = fabs(lead);
+    }
+    leaders[place.x] = leader;
+    leads[place.x] = static_cast<float>(lead);
+  }
+};
+
+struct AnchorWinners : RegionSums<double> {
+  Election election;
+
+  HR_PORTABLE void operator()(Cell place) const {
+    if (starts[place.x] != place.x) return;
+    const int winner = election.leaders[place.x];
+    if (winner != lattice_cells) election.parents[winner] = kAnchor;
+  }
+};
+
 // v += sign * its region's quotient.
 template <typename T>
 struct SpreadQuotients : RegionSums<T> {
@@ -227,7 +273,7 @@ struct SpreadQuotients : RegionSums<T> {
 
 using RegionKernels =
     KernelList<PlantForest, MarkRegionStarts, GatherRegions<float>, GatherRegions<double>,
-               GatherLeaks, MergeRegionSums<float>, MergeRegionSums<double>, SpreadQuotients<float>,
-               SpreadQuotients<double>>;
+               GatherLeaks, MergeRegionSums<float>, MergeRegionSums<double>, CountVotes,
+               AnchorWinners, SpreadQuotients<float>, SpreadQuotients<double>>;
 
 }  // namespace headrace::grid

@@ -5,7 +5,8 @@
 namespace headrace::grid {
 
 template <typename T>
-absl::Status Regions<T>::Search(Stream& stream, Agenda& agenda, const Ties& ties) {
+absl::Status Regions<T>::Search(Stream& stream, Agenda& agenda, const Ties& ties,
+                                const Regions<double>* singular) {
   lattice_cells_ = ties.faces.lattice.cells();
   const Extent all = {.columns = lattice_cells_};
   ASSIGN_OR_RETURN(const Buffer search, stream.AllocatePacked(kSearchBytesPerCell * all.columns));
@@ -15,7 +16,17 @@ absl::Status Regions<T>::Search(Stream& stream, Agenda& agenda, const Ties& ties
   int* const parents = order + all.columns;  // And then the sort's spare room.
   agenda.LaunchInParts(kTiesWork, PlantForest{all, ties, parents});
   agenda.LaunchInParts(kTiesWork, JoinTrees{all, ties, parents});
-  agenda.Launch(kTiesWork, LabelCells{all, parents, keys, order, found.as<int64_t>()});
+  const LabelCells label = {all, parents, keys, order, found.as<int64_t>()};
+  agenda.Launch(kTiesWork, label);
+  if (singular != nullptr && !singular->empty()) {
+    const Election election = {ties, keys, order, reinterpret_cast<float*>(parents + all.columns),
+                               parents};
+    agenda.Add(kTiesWork * static_cast<double>(singular->places()), [=](Stream& stream) {
+      singular->Hold(stream, election);
+      return absl::OkStatus();
+    });
+    agenda.Launch(kTiesWork, label);
+  }
   agenda.Add(kTiesWork * static_cast<double>(all.columns),
              [=, this, held = search](Stream& stream) -> absl::Status {
                ASSIGN_OR_RETURN(const auto places, stream.Read<int64_t>(found, 1));
@@ -44,6 +55,19 @@ RegionSums<T> Regions<T>::Sum(Stream& stream, int64_t systems, const T* v, T* ro
   stream.Launch(GatherRegions<T>{sums, v});
   Merge(stream, sums);
   return sums;
+}
+
+template <typename T>
+void Regions<T>::Hold(Stream& stream, const Election& election) const
+  requires std::same_as<T, double>
+{
+  const RegionSums<T> regions = Into(1, nullptr);
+  int64_t stride = 1;
+  do {
+    stream.Launch(CountVotes{regions, election, stride});
+    stride *= MergeRegionSums<T>::kFanIn;
+  } while (stride < places_);
+  stream.Launch(AnchorWinners{regions, election});
 }
 
 template class Regions<float>;

@@ -1,6 +1,8 @@
 // The connected regions of a grid that nothing anchors, found and kept on the device.
 #pragma once
 
+#include <concepts>
+
 #include "kernels/solve/grid/agenda.h"
 #include "kernels/solve/grid/region_kernels.h"
 
@@ -16,9 +18,12 @@ class Regions {
 
   // Has `agenda` find them, which needs this to stay where it is. There are none until then.
   // `gather(sums)` is to make the kernel that gathers each cell's share of the divisor.
+  // Within each `singular` region, the main one counts as anchored.
   template <typename Gather>
-  void Find(Agenda& agenda, const Ties& ties, Gather gather) {
-    agenda.Add(0, [=, this, &agenda](Stream& stream) { return Search(stream, agenda, ties); });
+  void Find(Agenda& agenda, const Ties& ties, Gather gather,
+            const Regions<double>* singular = nullptr) {
+    agenda.Add(
+        0, [=, this, &agenda](Stream& stream) { return Search(stream, agenda, ties, singular); });
     agenda.Add(kTiesWork * ties.faces.lattice.cells(), [=, this](Stream& stream) {
       stream.Launch(gather(Into(1, divisors())));
       Merge(stream, Into(1, divisors()));
@@ -33,10 +38,15 @@ class Regions {
   // Adds up each system of `v` over each region. `room` has places() for each system.
   RegionSums<T> Sum(Stream& stream, int64_t systems, const T* v, T* room) const;
 
+  // Anchors one tree in each region.
+  void Hold(Stream& stream, const Election& election) const
+    requires std::same_as<T, double>;
+
  private:
   static constexpr double kTiesWork = 200;  // Of a step of the search, for each cell.
 
-  absl::Status Search(Stream& stream, Agenda& agenda, const Ties& ties);
+  absl::Status Search(Stream& stream, Agenda& agenda, const Ties& ties,
+                      const Regions<double>* singular);
 
   // Turns what was gathered at each place into each region's total.
   static void Merge(Stream& stream, const RegionSums<T>& sums);
