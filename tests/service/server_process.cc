@@ -22,7 +22,7 @@ ServerProcess::ServerProcess(const std::vector<std::string>& flags) {
   words.insert(words.end(), flags.begin(), flags.end());
   std::vector<std::pair<std::string, std::string>> defaults = {{"--listen", "127.0.0.1:0"},
                                                                {"--metrics-listen", "127.0.0.1:0"}};
-  if (GpuIsRequired()) {
+  if (GpuIsRequired() && std::ranges::count(flags, "cpu") == 0) {
     defaults.insert(defaults.end(), {{"--devices", "cuda:0"}, {"--device-memory", "8GiB"}});
   }
   for (const auto& [flag, value] : defaults) {
