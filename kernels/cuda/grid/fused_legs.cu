@@ -60,10 +60,18 @@ __device__ void Run(const grid::Ascent<Stencil>& ascent, Quad<Stencil> quad, Boa
   quad.Store(interpolation.fine.Of(quad.system, ascent.x));
 }
 
+// The multiprocessors of data-centre GPUs hold 2,048 threads, and those of the others 1,536.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ / 100 == 10
+constexpr int kTilesThatFit = 2;
+#else
+constexpr int kTilesThatFit = 1;
+#endif
+
 // A constant stencil takes so few registers that one tile can load while another sweeps.
 template <typename Kernel>
 constexpr int kTilesAtOnce =
-    std::is_same_v<decltype(Kernel::leg.stencil), grid::ConstantStencil<float, 2>> ? 2 : 1;
+    std::is_same_v<decltype(Kernel::leg.stencil), grid::ConstantStencil<float, 2>> ? kTilesThatFit
+                                                                                   : 1;
 
 template <typename Kernel>
 __global__ void __launch_bounds__(kSide* kSide, kTilesAtOnce<Kernel>)
