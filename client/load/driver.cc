@@ -9,9 +9,9 @@
 #include <random>
 #include <thread>
 
-#include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
 #include "wire/byte_buffer.h"
+#include "wire/pushback.h"
 
 namespace headrace::load {
 namespace {
@@ -29,13 +29,10 @@ struct Call {
   std::optional<grpc::Alarm> pause;  // After the answer, until the call is replaced.
 };
 
-absl::Duration RetryHint(const grpc::ClientContext& context) {
-  const auto& trailers = context.GetServerTrailingMetadata();
-  const auto hint = trailers.find("grpc-retry-pushback-ms");
-  int milliseconds = 0;
-  const bool hinted = hint != trailers.end() &&
-                      absl::SimpleAtoi({hint->second.data(), hint->second.size()}, &milliseconds);
-  return hinted ? absl::Milliseconds(milliseconds) : absl::ZeroDuration();
+// Zero unless the call was refused with a hint.
+absl::Duration RetryHint(const Call& call) {
+  const absl::Duration hint = wire::Pushback(wire::OutcomeOf(call.status, call.context));
+  return hint == absl::InfiniteDuration() ? absl::ZeroDuration() : hint;
 }
 
 std::shared_ptr<grpc::Channel> Connect(const Load& load) {
@@ -79,7 +76,7 @@ class Connection {
   void TakeAnswer(std::unique_ptr<Call> call) {
     const absl::Time now = absl::Now();
     Count(*call, now - call->due);
-    const absl::Duration pause = call->status.ok() ? load_.think : RetryHint(call->context);
+    const absl::Duration pause = call->status.ok() ? load_.think : RetryHint(*call);
     if (load_.rate > 0 || now + pause >= end_) return;
     if (pause == absl::ZeroDuration()) return Send(absl::Now());
     ++in_flight_;
@@ -124,7 +121,7 @@ class Connection {
     if (status.ok()) {
       tally_.seconds.push_back(static_cast<float>(absl::ToDoubleSeconds(latency)));
       tally_.steps += std::ssize(call.request.expected);
-    } else if (RetryHint(call.context) > absl::ZeroDuration()) {
+    } else if (RetryHint(call) > absl::ZeroDuration()) {
       ++tally_.refused;
     } else {
       ++(absl::IsDataLoss(status) ? tally_.wrong : tally_.failed);

@@ -3,6 +3,7 @@
 #include "absl/time/clock.h"
 #include "server/rpc/call_log.h"
 #include "wire/byte_buffer.h"
+#include "wire/pushback.h"
 
 namespace headrace {
 
@@ -56,7 +57,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     LogCall({operation, last.status(), duration, caller_, work, context_}, endpoint_.slow_call);
     admission_ = std::move(admission);
     if (const std::optional<absl::Duration> delay = RetryHint(last.status())) {
-      context_.AddTrailingMetadata("grpc-retry-pushback-ms",
+      context_.AddTrailingMetadata(wire::kPushbackTrailer,
                                    absl::StrCat(absl::ToInt64Milliseconds(*delay)));
     }
     {

@@ -5,6 +5,7 @@
 #include "client/cpp/internal/stored.h"
 #include "kernels/core/status.h"
 #include "wire/codec.h"
+#include "wire/pushback.h"
 
 namespace headrace::client {
 namespace {
@@ -37,7 +38,8 @@ class Exchange {
         std::ranges::none_of(deliveries, &v1::Delivery::keep)) {
       absl::Status status = Send(method, request, Route::kAny, reply);
       // A refusal with no hint may mean that the results are too large for one reply.
-      if (!absl::IsResourceExhausted(status) || RetryHint(status) != absl::InfiniteDuration()) {
+      if (!absl::IsResourceExhausted(status) ||
+          wire::Pushback(status) != absl::InfiniteDuration()) {
         return status;
       }
     }

@@ -8,11 +8,11 @@
 #include <thread>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/synchronization/notification.h"
 #include "kernels/core/status.h"
 #include "wire/address.h"
 #include "wire/byte_buffer.h"
+#include "wire/pushback.h"
 
 namespace headrace::client {
 namespace {
@@ -20,7 +20,6 @@ namespace {
 constexpr absl::Duration kLongestRetrying = absl::Minutes(1);
 constexpr absl::Duration kRedialPause = absl::Milliseconds(50);
 constexpr absl::Duration kPollTime = absl::Microseconds(300);
-constexpr const char* kPushback = "grpc-retry-pushback-ms";
 
 // Each call goes to the next replica that is connected and whose health service says SERVING.
 constexpr const char* kByTurns =
@@ -76,14 +75,6 @@ grpc::ChannelArguments ChannelArguments() {
 }
 
 }  // namespace
-
-absl::Duration RetryHint(const absl::Status& status) {
-  const auto text = status.GetPayload(kPushback);
-  uint32_t milliseconds = 0;
-  return text.has_value() && absl::SimpleAtoi(std::string(*text), &milliseconds)
-             ? absl::Milliseconds(std::max(milliseconds, 1U))
-             : absl::InfiniteDuration();
-}
 
 Transport::Transport(const std::string& address, ConnectOptions options)
     : address_(address),
@@ -154,7 +145,7 @@ absl::Status Transport::Retry(const Limits& limits, Route route,
     const std::shared_ptr<const Target> target = TargetFor(route);
     absl::Status status = attempt(*target);
     if (status.ok()) return status;
-    absl::Duration pause = RetryHint(status);
+    absl::Duration pause = wire::Pushback(status);
     // gRPC cancels a call that reaches a server in its last moment.
     if (absl::IsUnavailable(status) ||
         (absl::IsCancelled(status) && !limits.stop.stop_requested())) {
@@ -219,7 +210,7 @@ absl::StatusOr<absl::Cord> Rpc::Unary(const absl::Cord& request) {
   call->StartCall();
   call->Finish(&reply, &status, this);
   if (!Poll()) Wait();
-  RETURN_IF_ERROR(Outcome(status));
+  RETURN_IF_ERROR(wire::OutcomeOf(status, context_));
   return wire::TakeCord(reply);
 }
 
@@ -249,7 +240,7 @@ absl::Status Rpc::Stream(absl::FunctionRef<std::optional<absl::Cord>()> next,
   grpc::Status status;
   call->Finish(&status, this);
   Wait();
-  return taken.ok() ? Outcome(status) : taken;
+  return taken.ok() ? wire::OutcomeOf(status, context_) : taken;
 }
 
 absl::Status Rpc::Stream(absl::Cord request,
@@ -279,17 +270,6 @@ bool Rpc::Wait() {
   void* tag = nullptr;
   bool ok = false;
   return queue_.Next(&tag, &ok) && ok;
-}
-
-absl::Status Rpc::Outcome(const grpc::Status& status) const {
-  absl::Status outcome = wire::FromGrpcStatus(status);
-  if (outcome.ok()) return outcome;
-  const auto& trailers = context_.GetServerTrailingMetadata();
-  if (const auto found = trailers.find(kPushback); found != trailers.end()) {
-    outcome.SetPayload(kPushback,
-                       absl::Cord(std::string(found->second.begin(), found->second.end())));
-  }
-  return outcome;
 }
 
 }  // namespace headrace::client

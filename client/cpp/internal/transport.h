@@ -46,9 +46,6 @@ struct Target {
   const ConnectOptions& options;
 };
 
-// How long the server asked its caller to wait; for ever if it invited no retry.
-absl::Duration RetryHint(const absl::Status& status);
-
 // Chooses where each call goes, and tries again where that can help. Thread-safe.
 class Transport {
  public:
@@ -109,7 +106,6 @@ class Rpc {
   absl::Status AddHeaders();
   bool Poll();  // Whether the pending operation ended within a moment.
   bool Wait();
-  absl::Status Outcome(const grpc::Status& status) const;
 
   const Target& target_;
   const std::string method_;
