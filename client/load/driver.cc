@@ -76,7 +76,7 @@ class Connection {
   void TakeAnswer(std::unique_ptr<Call> call) {
     const absl::Time now = absl::Now();
     Count(*call, now - call->due);
-    const absl::Duration pause = call->status.ok() ? load_.think : RetryHint(*call);
+    const absl::Duration pause = std::max(load_.think, RetryHint(*call));
     if (load_.rate > 0 || now + pause >= end_) return;
     if (pause == absl::ZeroDuration()) return Send(absl::Now());
     ++in_flight_;
