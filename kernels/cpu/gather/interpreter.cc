@@ -133,10 +133,8 @@ void Interpreter::AssignRegisters() {
       values_[i].number = free.back();
       free.pop_back();
     }
-    if (reuses && code[i].kind == Kind::kCheck) {
-      free.push_back(values_[i].number);  // Never written.
-    }
     if (!reuses) continue;
+    if (code[i].kind == Kind::kCheck) free.push_back(values_[i].number);  // Never written.
     for (const int operand : code[i].inputs()) {
       Value& used = values_[operand];
       if (--used.uses == 0 && code[operand].operand_count > 0) free.push_back(used.number);
