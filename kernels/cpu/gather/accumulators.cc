@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/core/dispatch.h"
-#include "kernels/cpu/gather/vectors.h"
+#include "wide_vectors.h"
 
 namespace headrace::cpu {
 namespace {

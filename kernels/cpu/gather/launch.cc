@@ -7,9 +7,9 @@
 #include "kernels/cpu/device.h"
 #include "kernels/cpu/gather/interpreter.h"
 #include "kernels/cpu/gather/reduction.h"
-#include "kernels/cpu/gather/vectors.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
+#include "wide_vectors.h"
 
 namespace headrace::cpu {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "kernels/core/dispatch.h"
 #include "kernels/cpu/gather/vector_math.h"
-#include "kernels/cpu/gather/vectors.h"
 #include "kernels/gather/scalar_operations.h"
+#include "wide_vectors.h"
 
 namespace headrace::cpu {
 namespace {

@@ -4,7 +4,6 @@
 namespace headrace::cpu {
 
 // Calls `body`, which is also compiled for AVX2 with all that it calls. Either gives the same bits.
-#ifdef __x86_64__
 template <typename Body>
 void WithWideVectors(Body body) {
   // No store can reach a copy, so what it has captured stays in registers.
@@ -14,11 +13,5 @@ void WithWideVectors(Body body) {
   };
   __builtin_cpu_supports("avx2") ? wide(body) : body();
 }
-#else
-template <typename Body>
-void WithWideVectors(Body body) {
-  body();
-}
-#endif
 
 }  // namespace headrace::cpu

@@ -3,8 +3,6 @@
 #include <cstring>
 #include <type_traits>
 
-#if defined(__x86_64__) && defined(__GLIBC__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 235
-
 namespace headrace::cpu {
 
 using Floats = float __attribute__((vector_size(32)));
@@ -83,9 +81,3 @@ Loop VectorMathLoop(gather::Operation operation, DType dtype) {
 }
 
 }  // namespace headrace::cpu
-
-#else
-
-headrace::cpu::Loop headrace::cpu::VectorMathLoop(gather::Operation, DType) { return nullptr; }
-
-#endif
