@@ -47,7 +47,8 @@ struct SystemState {
   // is not the end, the method starts afresh from it.
   bool paused;
   bool fresh;
-  bool stalled;  // Set by a method that knows a fresh start to be no use.
+  bool stalled;     // Set by a method that knows a fresh start to be no use.
+  bool descending;  // Set by CG while no step has shown A to be indefinite.
 
   Outcome outcome;
   Fault fault;
@@ -56,9 +57,11 @@ struct SystemState {
     return outcome != Outcome::kRunning || fault != Fault::kNone;
   }
 
-  // Whether the method has failed outright, and not for want of precision.
+  // Whether the method has failed outright, and not for want of precision or of time. On a definite
+  // matrix CG lowers the error at every step, even while the residual stays high.
   HR_PORTABLE bool got_nowhere() const {
     constexpr double kHeadway = 0.01;
+    if (descending && outcome == Outcome::kMaxIterations) return false;
     return outcome >= Outcome::kMaxIterations && !(residual < kHeadway);
   }
 };
@@ -102,6 +105,17 @@ struct StoppingRule {
     return fmax(relative, atol * state.scale / state.b_norm);
   }
 
+  // Where A may be singular, x can grow until b is lost in the rounding of A x, and b - A x then
+  // come out as 0 by luck. A residual far below a high floor therefore counts as that floor.
+  HR_PORTABLE static ResidualSums WithoutLuck(const SystemState& state, ResidualSums sums) {
+    constexpr double kLeastShareOfFloor = 0.01;
+    const double noise = DBL_EPSILON * sqrt(sums[2]);
+    if (noise > kLoosestDefaultRtol * state.b_norm && sqrt(sums[0]) < kLeastShareOfFloor * noise) {
+      sums.value[0] = noise * noise;
+    }
+    return sums;
+  }
+
   // Judges the true residual.
   HR_PORTABLE void Judge(SystemState& state, const ResidualSums& sums) const {
     const double scaled = Measure(state, sums[0], sums[1]);
@@ -118,6 +132,9 @@ struct StoppingRule {
     const bool stuck = state.paused ? state.fruitless_verdicts > kMostFruitlessRestarts
                                     : state.fruitless_verdicts > patience + state.verdicts / 10 &&
                                           fmax(state.residual, scaled) < kNearFloor * floor;
+
+    // On a singular matrix, x descends without end, until it is too large to be resolved.
+    state.descending &= state.residual >= kNearFloor * floor;
 
     if (HasDiverged(state, scaled)) {
       state.outcome = Outcome::kDiverged;

@@ -215,6 +215,46 @@ def test_a_singular_matrix_is_solved_only_if_b_is_in_its_range(gpu):
     assert "singular" in message
 
 
+@pytest.mark.parametrize(
+    ("rows", "b"),
+    [
+        ([[6, -3, -3], [-3, 5, -2], [-2, 0, 2]], [-3, -3, 2]),
+        ([[-2, -2, -2], [-1, -4, -1], [3, 0, 3]], [0, -1, 0]),
+    ],
+)
+def test_a_residual_that_rounds_to_nothing_is_no_convergence(gpu, rows, b):
+    code, message = refusal(lambda: gpu.solve(sp.csr_array(rows), b))
+    assert code == NO_SOLUTION
+    assert "singular" in message
+
+
+def test_no_small_graph_has_a_solution_for_b_outside_its_range(gpu):
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        links = random.integers(1, 4, (3, 3))
+        a, b = np.diag(links.sum(axis=1)) - links, random.integers(-3, 4, 3).astype(float)
+        solvable = np.linalg.matrix_rank(np.c_[a, b]) == 2
+        assert gpu.solve(sp.csr_array(a), b, allow_unconverged=True).converged == solvable
+
+
+def test_auto_keeps_what_cg_has_gained_on_a_definite_matrix(gpu):
+    line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(800, 800))
+    beam, b = (line @ line).tocsc(), np.ones(800)
+
+    solution = gpu.solve(beam, b, rtol=1e-4, allow_unconverged=True)
+
+    assert solution.reason == "max_iterations"
+    np.testing.assert_allclose(solution.x, scipy.sparse.linalg.spsolve(beam, b), rtol=1e-2)
+
+
+def test_a_wide_diagonal_is_solved_and_one_beyond_float64_refused(gpu):
+    wide = laplacian(5) + sp.diags_array(1e100 * np.eye(25)[0])
+    np.testing.assert_allclose(gpu.solve(wide, wide @ np.ones(25)).x, 1, rtol=1e-6)
+    code, message = refusal(lambda: gpu.solve(sp.diags_array([1e-170, 1e170]), [1e-170, 1e170]))
+    assert code == INVALID
+    assert "from 1e-170 to 1e+170" in message
+
+
 def test_convection_that_sweeps_cannot_solve_goes_to_bicgstab(gpu):
     drift = sp.diags_array([-1.6, 1.6], offsets=[-1, 1], shape=(40, 40))
     a, b = laplacian(40) + sp.kronsum(drift, drift), np.ones(1600)

@@ -117,6 +117,7 @@ struct CgStep : CgVectors {
     SystemState& state = systems.states[system];
     state.beta = SafeQuotient(sums[2], state.rho);
     state.rho = sums[2];
+    state.descending = (state.descending || state.iterations == 0) && state.alpha > 0;
     // Once y has shrunk by all its digits, it no longer follows r.
     const bool spent = fabs(state.rho) <= DBL_EPSILON * DBL_EPSILON * fabs(state.first_rho);
     Judge(verdict, system, sums, spent || state.alpha == 0);

@@ -96,7 +96,7 @@ struct JudgeRows {
                        fabs(pivot.value * own.x) + sums[1]);
   }
   HR_PORTABLE void Finish(SystemState* states, int64_t system, const Total& total) const {
-    verdict.Pass(states, system, total);
+    verdict.Pass(states, system, StoppingRule::WithoutLuck(states[system], total));
   }
 };
 

@@ -21,6 +21,7 @@ absl::StatusOr<MatrixTraits> FindRowTraits(Stream& stream, const CanonicalMatrix
       .one_signed_diagonal = !rows.positive.found() || !rows.negative.found(),
       .typical_diagonal = std::sqrt(rows.largest) / std::sqrt(rows.largest_inverse),
       .least_diagonal = 1 / rows.largest_inverse,
+      .largest_diagonal = rows.largest,
       .largest_entry = matrix.largest_entry,
       .longest_row = rows.longest};
   if (rows.zero.found()) traits.zero_diagonal = rows.zero.position();

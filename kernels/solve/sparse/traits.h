@@ -18,7 +18,8 @@ struct MatrixTraits {
   bool symmetric_pattern;
   bool one_signed_diagonal;
   double typical_diagonal;  // Midway in magnitude between the smallest and the largest.
-  double least_diagonal;    // In magnitude, as is the next.
+  double least_diagonal;    // In magnitude, as are the next two.
+  double largest_diagonal;
   double largest_entry;
   int32_t longest_row;
 };
