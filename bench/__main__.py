@@ -1,10 +1,12 @@
 """Times each feature beside its peer or its ceiling, and prints the ratios, worst first."""
 
 import argparse
+import bisect
 import dataclasses
 import importlib
 import json
 import sys
+import traceback
 from pathlib import Path
 
 import headrace
@@ -21,6 +23,29 @@ def describe(row: harness.Row) -> str:
     )
 
 
+@dataclasses.dataclass
+class Report:
+    """The rows so far, worst first. The file is kept up to date, since a run may be cut short."""
+
+    file: Path | None
+    device: str = "no device"
+    rows: list[harness.Row] = dataclasses.field(default_factory=list)
+
+    def add(self, row: harness.Row) -> None:
+        print(describe(row), file=sys.stderr, flush=True)
+        bisect.insort(self.rows, row, key=lambda row: (row.target is None, row.margin))
+        if self.file:
+            table = [dataclasses.asdict(row) | {"ratio": row.ratio} for row in self.rows]
+            self.file.write_text(json.dumps({"device": self.device, "rows": table}, indent=1))
+
+
+def run_suite(suite: str, devices: str, report: Report) -> None:
+    with harness.server("--devices", devices) as server, headrace.connect(server.address) as gpu:
+        report.device = gpu.info().devices[0].model
+        for row in importlib.import_module(f"bench.{suite}").rows(gpu):
+            report.add(row)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
@@ -30,23 +55,19 @@ def main() -> None:
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite {', '.join(unknown)}")
 
-    rows: list[harness.Row] = []
+    report = Report(arguments.json)
+    failed = []
     for suite in arguments.suites or SUITES:
-        with (
-            harness.server("--devices", arguments.devices) as server,
-            headrace.connect(server.address) as gpu,
-        ):
-            model = gpu.info().devices[0].model
-            for row in importlib.import_module(f"bench.{suite}").rows(gpu):
-                print(describe(row), file=sys.stderr, flush=True)
-                rows.append(row)
+        try:
+            run_suite(suite, arguments.devices, report)
+        except Exception:
+            traceback.print_exc()
+            failed.append(suite)
 
-    rows.sort(key=lambda row: (row.target is None, row.margin))
-    print(f"\nOn {model}, worst first, the rows with a target before the others:")
-    print(*map(describe, rows), sep="\n")
-    if arguments.json:
-        table = [dataclasses.asdict(row) | {"ratio": row.ratio} for row in rows]
-        arguments.json.write_text(json.dumps({"device": model, "rows": table}, indent=1))
+    print(f"\nOn {report.device}, worst first, the rows with a target before the others:")
+    print(*map(describe, report.rows), sep="\n")
+    if failed:
+        sys.exit(f"These suites failed: {', '.join(failed)}")
 
 
 main()

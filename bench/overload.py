@@ -20,15 +20,19 @@ SOLVES = ("--mix", "heavy", "--bytes", "128MiB")
 GATHERS = ("--mix", "gather", "--bytes", "8MiB")
 
 
-def flood(ours: Server, gpu: headrace.Connection, work: tuple[str, ...]) -> Iterator[Row]:
+def flood(
+    ours: Server,
+    gpu: headrace.Connection,
+    name: str,
+    work: tuple[str, ...],
+    excess: Callable[[float], str],
+) -> Iterator[Row]:
+    """`excess` gives the flag for ten times the load, from the peak rate."""
     send = partial(load, ours.address, *work, "--connections", "4")
     peak = max(send("--depth", depth, "--seconds", "1")["calls_per_second"] for depth in "28")
-    name, excess = (
-        ("solves", f"--rate={10 * peak}") if work is SOLVES else ("8 MiB gathers", "--depth=80")
-    )
     stored = [gpu.put([1]) for _ in range(20)]
     with ThreadPoolExecutor() as pool:
-        flooded = pool.submit(send, excess, "--seconds", "3")
+        flooded = pool.submit(send, excess(peak), "--seconds", "3")
         light = pool.submit(load, ours.address, "--rate", "200", "--seconds", "2")
         frees = [after_a_pause_ms(tensor.free) for tensor in stored]
     goodput = flooded.result()["calls_per_second"]
@@ -97,7 +101,7 @@ def rows(gpu: headrace.Connection) -> Iterator[Row]:
     with server(*FLAGS) as ours, headrace.connect(ours.address) as own:
         idle = ours.peak_bytes()
         yield from giving_up(ours, own)
-        for work in (SOLVES, GATHERS):
-            yield from flood(ours, own, work)
+        yield from flood(ours, own, "solves", SOLVES, lambda peak: f"--rate={10 * peak}")
+        yield from flood(ours, own, "8 MiB gathers", GATHERS, lambda _: "--depth=80")
         gained = ours.peak_bytes() - idle
         yield Row("host memory under those", gained / 2**20, "budget", HOST_BYTES >> 20, "MiB", 1)
