@@ -47,7 +47,8 @@ double Seconds(Stream& stream, const std::function<void()>& enqueue) {
 
 Timed TimePlan(Stream& stream, Plan& plan, const std::vector<Buffer>& inputs) {
   std::promise<absl::Status> prepared;
-  plan.Prepare(stream.device(), [&](const absl::Status& status) { prepared.set_value(status); });
+  plan.Prepare(stream.device(), {},
+               [&](const absl::Status& status) { prepared.set_value(status); });
   Check(prepared.get_future().get());
   Timed timed = {};
   for (const TensorType& type : plan.summary().outputs) {

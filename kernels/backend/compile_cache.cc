@@ -1,39 +1,63 @@
 #include "kernels/backend/compile_cache.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "kernels/core/status.h"
 
 namespace headrace {
 
-void CompileCache::Get(const std::string& key, absl::AnyInvocable<Result()> compile,
+void CompileCache::Get(const std::string& key, Requester requester,
+                       absl::AnyInvocable<Result()> compile,
                        absl::AnyInvocable<void(Result)> done) {
   absl::ReleasableMutexLock lock(&mutex_);
   if (const auto found = entries_.find(key); found != entries_.end()) {
     ++counters_.compile_cache_hits;
     Entry& entry = found->second;
-    if (entry.compiled == nullptr) return entry.waiting.push_back(std::move(done));
+    if (entry.compiled == nullptr) return entry.waiting.push_back({requester, std::move(done)});
     by_use_.splice(by_use_.end(), by_use_, entry.use);
     Result compiled = entry.compiled;
     lock.Release();
     return done(std::move(compiled));
   }
-  if (std::ssize(entries_) - std::ssize(by_use_) >= limits_.pending) {
+  if (std::ssize(queue_) >= limits_.queued &&
+      std::ranges::count(queue_, requester.caller, &Queued::caller) > 0) {
     lock.Release();
     return done(
-        Shortage(absl::StrCat(limits_.pending, " new expressions are waiting to be compiled")));
+        Shortage(absl::StrCat(limits_.queued, " new expressions are waiting to be compiled")));
   }
   ++counters_.compile_cache_misses;
-  entries_[key].waiting.push_back(std::move(done));
-  threads_.Schedule(
-      [this, key, compile = std::move(compile)]() mutable { Publish(key, compile()); });
+  entries_[key].waiting.push_back({requester, std::move(done)});
+  queue_.push_back({key, requester.caller, std::move(compile)});
+  threads_.Schedule([this] { ServeNext(); });
 }
 
-void CompileCache::Publish(const std::string& key, const Result& result) {
-  std::vector<absl::AnyInvocable<void(Result)>> waiting;
+void CompileCache::ServeNext() {
+  absl::ReleasableMutexLock lock(&mutex_);
+  auto next = queue_.begin();
+  for (auto other = next; other != queue_.end(); ++other) {
+    if (running_.count(other->caller) < running_.count(next->caller)) next = other;
+  }
+  Queued request = std::move(*next);
+  queue_.erase(next);
+  if (std::ranges::all_of(entries_.at(request.key).waiting, &Waiter::abandoned)) {
+    auto dropped = entries_.extract(request.key);
+    lock.Release();
+    for (Waiter& waiter : dropped.mapped().waiting) waiter.done(absl::CancelledError("abandoned"));
+    return;
+  }
+  running_.insert(request.caller);
+  lock.Release();
+  Publish(request, request.compile());
+}
+
+void CompileCache::Publish(const Queued& request, const Result& result) {
+  std::vector<Waiter> waiting;
   std::shared_ptr<const void> evicted;  // Unloaded outside the lock.
   {
     const absl::MutexLock lock(&mutex_);
-    const auto entry = entries_.find(key);
+    running_.erase(running_.find(request.caller));
+    const auto entry = entries_.find(request.key);
     waiting.swap(entry->second.waiting);
     if (result.ok()) {
       entry->second.compiled = *result;
@@ -47,7 +71,7 @@ void CompileCache::Publish(const std::string& key, const Result& result) {
     }
     counters_.compile_cache_entries = std::ssize(by_use_);
   }
-  for (auto& done : waiting) done(result);
+  for (Waiter& waiter : waiting) waiter.done(result);
 }
 
 }  // namespace headrace

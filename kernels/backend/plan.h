@@ -2,6 +2,7 @@
 #pragma once
 
 #include <any>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -20,6 +21,14 @@ class Plan;
 
 // A launch takes at most this many items.
 inline constexpr int kMaxBatchItems = 64;
+
+// On whose behalf a plan is prepared.
+struct Requester {
+  uint64_t caller = 0;  // Callers take turns.
+
+  // If given, turns true once nobody waits for the plan. Must live as long as the plan.
+  const std::atomic<bool>* abandoned = nullptr;
+};
 
 // One problem in a launch. A lone call is a batch of one.
 struct Item {
@@ -80,7 +89,8 @@ class Plan {
 
   // Gets whatever is slow to get, such as a compiled kernel, without blocking. Comes before
   // NewTask. Calls `done` once, from any thread; the plan must live until then.
-  virtual void Prepare(Device& /*device*/, absl::AnyInvocable<void(absl::Status)> done) {
+  virtual void Prepare(Device& /*device*/, Requester /*requester*/,
+                       absl::AnyInvocable<void(absl::Status)> done) {
     done(absl::OkStatus());
   }
 

@@ -11,6 +11,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "kernels/backend/plan.h"
 #include "kernels/gather/accumulator.h"
 #include "kernels/gather/job.h"
 #include "kernels/gather/operations.h"
@@ -111,6 +112,7 @@ class Compiler {
 
   // Calls `done` once, from any thread. Equal keys mean equal code.
   virtual void Compile(const std::string& key, const std::shared_ptr<const Program>& program,
+                       Requester requester,
                        absl::AnyInvocable<void(absl::StatusOr<Compiled>)> done) = 0;
 };
 

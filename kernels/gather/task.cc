@@ -142,10 +142,11 @@ class GatherTask : public Task {
 
 }  // namespace
 
-void GatherPlan::Prepare(Device& device, absl::AnyInvocable<void(absl::Status)> done) {
+void GatherPlan::Prepare(Device& device, Requester requester,
+                         absl::AnyInvocable<void(absl::Status)> done) {
   auto* compiler = device.registry().Find<Compiler>();
   if (compiler == nullptr) return done(absl::OkStatus());
-  compiler->Compile(recipe_->code_key, program(),
+  compiler->Compile(recipe_->code_key, program(), requester,
                     [this, done = std::move(done)](auto compiled) mutable {
                       if (compiled.ok()) compiled_ = *compiled;
                       done(compiled.status());

@@ -10,7 +10,8 @@ class GatherPlan : public Plan {
   explicit GatherPlan(std::shared_ptr<const Recipe> recipe)
       : Plan(recipe->summary), recipe_(std::move(recipe)) {}
 
-  void Prepare(Device& device, absl::AnyInvocable<void(absl::Status)> done) override;
+  void Prepare(Device& device, Requester requester,
+               absl::AnyInvocable<void(absl::Status)> done) override;
   std::unique_ptr<Task> NewTask() const override;
 
   const Recipe& recipe() const { return *recipe_; }

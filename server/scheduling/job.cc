@@ -159,7 +159,8 @@ void Job::PrepareFrom(const std::shared_ptr<Job>& job, int step) {
   for (; step < std::ssize(job->program_.steps) && !job->stopped(); ++step) {
     job->half_prepared_ = false;
     Plan& plan = *job->program_.steps[step].plan;
-    plan.Prepare(*job->program_.device, [job, step](const absl::Status& status) {
+    const Requester requester = {job->program_.caller, &job->stopped_};
+    plan.Prepare(*job->program_.device, requester, [job, step](const absl::Status& status) {
       if (!status.ok()) job->FailStep(step, status);
       if (job->half_prepared_.exchange(true)) PrepareFrom(job, step + 1);
     });

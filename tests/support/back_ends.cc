@@ -39,7 +39,7 @@ auto* const kOpenDevices =
 
 Item Bind(Stream& stream, const Problem& problem) {
   std::promise<absl::Status> prepared;
-  problem.plan->Prepare(stream.device(),
+  problem.plan->Prepare(stream.device(), {},
                         [&](const absl::Status& status) { prepared.set_value(status); });
   if (const absl::Status status = prepared.get_future().get(); !status.ok()) {
     throw std::runtime_error(status.ToString());

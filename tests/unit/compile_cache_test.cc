@@ -1,6 +1,7 @@
 #include "kernels/backend/compile_cache.h"
 
 #include <future>
+#include <thread>
 
 #include "absl/synchronization/notification.h"
 #include "tests/support/matchers.h"
@@ -10,14 +11,16 @@ namespace {
 
 class CompileCacheTest : public ::testing::Test {
  protected:
-  // Compiling "slow" waits for `release_`, and compiling "bad" fails.
-  std::future<absl::Status> Get(const std::string& key) {
+  // Compiling "slow" waits for `release_`, "slower" for `release_last_`, and "bad" fails.
+  std::future<absl::Status> Get(const std::string& key, Requester requester = {}) {
     std::promise<absl::Status> promise;
     std::future<absl::Status> future = promise.get_future();
     cache_.Get(
-        key,
+        key, requester,
         [this, key]() -> CompileCache::Result {
+          ++compilations_;
           if (key == "slow") release_.WaitForNotification();
+          if (key.starts_with("slower")) release_last_.WaitForNotification();
           if (key == "bad") return absl::InternalError("bad");
           return std::make_shared<int>();
         },
@@ -27,9 +30,17 @@ class CompileCacheTest : public ::testing::Test {
     return future;
   }
 
+  void OccupyBothThreads() {
+    Get("slow");
+    Get("slower");
+    while (compilations_ < 2) std::this_thread::yield();
+  }
+
   DeviceCounters counters_;
+  std::atomic<int> compilations_ = 0;
   absl::Notification release_;
-  CompileCache cache_{{.entries = 2}, counters_};
+  absl::Notification release_last_;
+  CompileCache cache_{{.entries = 2, .threads = 2, .queued = 3}, counters_};
 };
 
 TEST_F(CompileCacheTest, CompilesAKeyOnceWhileOthersGoAhead) {
@@ -47,6 +58,31 @@ TEST_F(CompileCacheTest, EvictsTheLeastRecentlyUsedAndKeepsNoFailure) {
   Get("b").wait();
   EXPECT_EQ(counters_.compile_cache_misses, 6);
   EXPECT_EQ(counters_.compile_cache_entries, 2);
+}
+
+TEST_F(CompileCacheTest, ACallerThatFillsTheQueueIsRefusedAndOvertaken) {
+  OccupyBothThreads();
+  for (const char* key : {"slower 1", "slower 2", "slower 3"}) Get(key);
+  EXPECT_THAT(Get("one more").get(), FailsWith(absl::StatusCode::kResourceExhausted, "waiting"));
+
+  auto neighbour = Get("quick", {.caller = 1});
+  release_.Notify();
+  EXPECT_THAT(neighbour.get(), IsOk());
+  release_last_.Notify();
+}
+
+TEST_F(CompileCacheTest, CompilesOnlyWhatSomebodyStillWaitsFor) {
+  OccupyBothThreads();
+  const std::atomic<bool> abandoned = true;
+  auto unwanted = Get("unwanted", {.abandoned = &abandoned});
+  Get("shared", {.abandoned = &abandoned});
+  auto wanted = Get("shared");
+  release_.Notify();
+
+  EXPECT_TRUE(absl::IsCancelled(unwanted.get()));
+  EXPECT_THAT(wanted.get(), IsOk());
+  EXPECT_EQ(compilations_, 3);
+  release_last_.Notify();
 }
 
 }  // namespace

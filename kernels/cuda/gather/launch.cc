@@ -63,8 +63,11 @@ class NvrtcCompiler : public gather::Compiler {
   NvrtcCompiler(DeviceCounters& counters, const Gpu& gpu) : gpu_(gpu), cache_({}, counters) {}
 
   void Compile(const std::string& key, const std::shared_ptr<const gather::Program>& program,
+               Requester requester,
                absl::AnyInvocable<void(absl::StatusOr<Compiled>)> done) override {
-    cache_.Get(key, [this, program] { return CompileAndLoad(*program, gpu_); }, std::move(done));
+    cache_.Get(
+        key, requester, [this, program] { return CompileAndLoad(*program, gpu_); },
+        std::move(done));
   }
 
  private:
