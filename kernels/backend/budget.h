@@ -20,13 +20,17 @@ class Budget {
   Budget(std::string name, int64_t limit_bytes)
       : name_(std::move(name)), limit_bytes_(limit_bytes) {}
 
-  // Or RESOURCE_EXHAUSTED, saying whether a retry can help.
-  absl::StatusOr<Reservation> Reserve(int64_t bytes);
+  // Or RESOURCE_EXHAUSTED, saying whether a retry can help. The last `headroom` bytes of the
+  // budget are not to be had.
+  absl::StatusOr<Reservation> Reserve(int64_t bytes, int64_t headroom = 0);
 
   const std::string& name() const { return name_; }
   int64_t limit_bytes() const { return limit_bytes_; }
   int64_t used_bytes() const { return used_bytes_.load(std::memory_order_relaxed); }
   int64_t free_bytes() const { return limit_bytes_ - used_bytes(); }
+  double ShareOf(int64_t bytes) const {
+    return static_cast<double>(bytes) / static_cast<double>(limit_bytes_);
+  }
 
  private:
   friend class Reservation;

@@ -81,6 +81,9 @@ class Plan {
 
     // A guess at the memory traffic, in bytes. It keeps long work out of the way of short work.
     double work = 0;
+
+    // The host memory that the plan itself holds, if that grows with the request.
+    int64_t plan_bytes = 0;
   };
 
   virtual ~Plan() = default;

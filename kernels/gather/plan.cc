@@ -21,7 +21,7 @@ class RecipeCache {
     Describe(request);
     if (const auto found = recipes_.find(key_); found != recipes_.end()) return found->second;
     ASSIGN_OR_RETURN(std::shared_ptr<const Recipe> recipe, MakeRecipe(request));
-    const size_t bytes = BytesOf(*recipe) + key_.size();
+    const size_t bytes = recipe->summary.plan_bytes + key_.size();
     bytes_ += bytes;
     if (bytes_ > kMaxBytes) {
       recipes_.clear();
@@ -33,11 +33,6 @@ class RecipeCache {
  private:
   static constexpr size_t kLongestText = 8 << 10;
   static constexpr size_t kMaxBytes = 2 << 20;
-
-  // Near enough: the code is held once in the stages and twice in keys.
-  static size_t BytesOf(const Recipe& recipe) {
-    return sizeof(Recipe) + 3 * recipe.code_key.size() + 2 * sizeof(Stage) * recipe.program.size();
-  }
 
   template <typename... Parts>
   void Append(const Parts&... parts) {

@@ -42,6 +42,16 @@ std::string DescribePosition(int64_t flat, const Shape& shape) {
   return ToString(position);
 }
 
+// With the copy of the key that a plan has.
+int64_t BytesOf(const Recipe& recipe) {
+  const auto of = [](const auto& list) { return list.capacity() * sizeof(list[0]); };
+  size_t bytes = sizeof(Recipe) + 3 * of(recipe.code_key) + of(recipe.checks) + of(recipe.program);
+  for (const Stage& stage : recipe.program) {
+    bytes += of(stage.code) + of(stage.results) + of(stage.words) + of(stage.addresses);
+  }
+  return static_cast<int64_t>(bytes);
+}
+
 }  // namespace
 
 absl::Status Recipe::Explain(const Failure& failure) const {
@@ -92,6 +102,7 @@ absl::StatusOr<std::shared_ptr<const Recipe>> MakeRecipe(const Request& request)
     summary.key.clear();
     summary.workspace_bytes += Lookup::ScratchBytes(stage.job.positions, stage.ResultDType(0));
   }
+  summary.plan_bytes = BytesOf(*recipe);
   return recipe;
 }
 

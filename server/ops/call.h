@@ -64,6 +64,11 @@ inline constexpr int64_t kMaxMessageBytes = 256 << 20;
 inline constexpr int kMaxSteps = 4096;
 inline constexpr wire::DecodeLimits kRequestLimits = {.fields = 1 << 18, .bytes = 4 << 20};
 
+// For a limit. It is rounded up, since 0 would read as none.
+inline int64_t WholeSeconds(absl::Duration time) {
+  return absl::ToInt64Seconds(absl::Ceil(time, absl::Seconds(1)));
+}
+
 struct Services {
   std::string version;
   Residency& residency;

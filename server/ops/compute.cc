@@ -2,7 +2,6 @@
 
 #include "server/ops/operations.h"
 #include "server/ops/program_builder.h"
-#include "server/ops/refusals.h"
 
 namespace headrace {
 namespace {
@@ -50,7 +49,8 @@ void Reply(Services& services, Call& call, Program& program, std::span<const std
       } else {
         tensor.set_id(*id++);
         services.residency.Track(*value);
-        StoreForCaller(services, call, tensor.id(), {{*value}});
+        StoreForCaller(services, call, tensor.id(),
+                       {.values = {*value}, .room = program.admission.host_room.Split(kIdBytes)});
       }
     }
   }
@@ -66,24 +66,24 @@ struct Submission {
   const std::shared_ptr<Call> call;
   wire::Local<v1::RunRequest> request;
   wire::Payloads payloads;
-  int64_t request_bytes = 0;
+  int64_t host_bytes = 0;  // Of the request, and of the steps that have been planned.
   EncodeReply encode;
   Program program;
   ProgramBuilder builder{program, payloads, services.store, call->caller()};
-  std::optional<Admission> while_planning;
+  Admission while_planning;
 };
 
 void Submit(Submission& planned) {
   Services& services = planned.services;
   const std::shared_ptr<Call>& call = planned.call;
-  planned.while_planning.reset();
+  planned.while_planning = {};
   planned.program.caller = call->caller().turn;
   planned.program.may_borrow_thread = call->has_thread_to_itself();
   const std::weak_ptr<Job> job = services.scheduler.Submit(
       std::move(planned.program),
       [&services, call, ids = planned.builder.TakeIds(),
        encode = std::move(planned.encode)](absl::StatusOr<Program*> finished) {
-        if (!finished.ok()) return call->Finish(WithHintIfBusy(services, finished.status()));
+        if (!finished.ok()) return call->Finish(finished.status());
         Reply(services, *call, **finished, ids, encode);
       });
   call->OnCancel([job](const absl::Status& why) {
@@ -97,14 +97,10 @@ absl::Status PlanAndSubmit(std::unique_ptr<Submission> submission);
 absl::Status PlanLater(std::unique_ptr<Submission> submission) {
   Services& services = submission->services;
   RETURN_IF_ERROR(submission->call->cancellation());
-  if (!submission->while_planning.has_value()) {
-    const int64_t bytes =
-        submission->request_bytes + submission->request->steps_size() * kStepOverheadBytes;
-    absl::StatusOr<Admission> admission =
-        services.scheduler.Admit(submission->call->caller().turn, bytes);
-    if (!admission.ok()) return WithHintIfBusy(services, admission.status());
-    submission->while_planning = *std::move(admission);
-  }
+  submission->while_planning = {};  // It has grown, and is admitted anew.
+  ASSIGN_OR_RETURN(
+      submission->while_planning,
+      services.scheduler.Admit(submission->call->caller().turn, submission->host_bytes));
   services.planners.Schedule([submission = std::move(submission)]() mutable {
     const std::shared_ptr<Call> call = submission->call;
     if (absl::Status status = PlanAndSubmit(std::move(submission)); !status.ok()) {
@@ -119,6 +115,7 @@ absl::Status PlanAndSubmit(std::unique_ptr<Submission> submission) {
   const auto& steps = submission->request->steps();
   for (auto next = static_cast<int>(submission->program.steps.size()); next < steps.size();) {
     RETURN_IF_ERROR(submission->builder.Add(steps[next++]));
+    submission->host_bytes += submission->program.steps.back().host_bytes();
     if (next < steps.size() && absl::Now() > end) return PlanLater(std::move(submission));
   }
   Submit(*submission);
@@ -164,7 +161,8 @@ absl::Status Run(Services& services, const std::shared_ptr<Call>& call, const ab
     call->Finish(absl::Cord());
     return absl::OkStatus();
   }
-  submission->request_bytes = static_cast<int64_t>(request.size());
+  // Until they are planned, the steps are messages.
+  submission->host_bytes = static_cast<int64_t>(request.size() + steps * kStepOverheadBytes);
   submission->program.name_steps = true;
   submission->program.steps.reserve(steps);
   submission->encode = wire::Encode;

@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "headrace/v1/service.pb.h"
+#include "kernels/backend/compile_cache.h"
 #include "kernels/gather/limits.h"
 #include "server/ops/compute.h"
 #include "server/ops/solve.h"
@@ -37,8 +38,16 @@ absl::Status GetServerInfo(Services& services, const std::shared_ptr<Call>& call
   for (const auto& [name, limit] : services.limits) limits[name] = limit;
   limits["caller_calls"] = LoadShedder::kMostCalls;
   limits["batch_items"] = kMaxBatchItems;
-  limits["call_seconds"] = absl::ToInt64Seconds(services.scheduler.time_limit());
+  limits["caller_assured_calls"] = LoadShedder::kAssuredCalls;
+  limits["call_seconds"] = WholeSeconds(services.scheduler.time_limit());
+  limits["compiles_queued"] = CompileCache::Limits().queued;
   limits["compile_seconds"] = gather::kMaxCompileSeconds;
+  limits["expression_arguments"] = gather::kMaxArguments;
+  limits["expression_checks"] = gather::kMaxChecks;
+  limits["expression_elements"] = gather::kMaxValueElements;
+  limits["expression_instructions"] = gather::kMaxInstructions;
+  limits["expression_kernels"] = gather::kMaxStages;
+  limits["expression_results"] = gather::kMaxResults;
   limits["expression_bytes"] = gather::kMaxTextBytes;
   limits["expression_depth"] = gather::kMaxDepth;
   limits["expression_nodes"] = gather::kMaxNodes;
@@ -48,6 +57,7 @@ absl::Status GetServerInfo(Services& services, const std::shared_ptr<Call>& call
   limits["message_structure_bytes"] = kRequestLimits.bytes;
   limits["rank"] = kMaxRank;
   limits["steps"] = kMaxSteps;
+  limits["upload_parts"] = IncomingTensors::kMostParts;
   call->Finish(wire::Encode(info));
   return absl::OkStatus();
 }

@@ -1,6 +1,5 @@
 #include "server/ops/upload.h"
 
-#include "server/ops/refusals.h"
 #include "server/ops/step_inputs.h"
 #include "server/ops/storage.h"
 #include "server/store/incoming_tensor.h"
@@ -21,7 +20,7 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
     if (status.ok()) return;
     failed_ = true;
     if (tensor_ != nullptr) services_.incoming.Abandon(std::exchange(tensor_, nullptr));
-    call_->Finish(WithHintIfBusy(services_, status));
+    call_->Finish(status);
   }
 
  private:
@@ -68,9 +67,9 @@ class UploadStream : public std::enable_shared_from_this<UploadStream> {
     }
     v1::Tensor reply;
     EncodeType(tensor_->type(), reply);
-    if (const std::optional<Value> value =
+    if (std::optional<Stored> stored =
             services_.incoming.Complete(std::exchange(tensor_, nullptr), part_.end - part_.begin)) {
-      StoreForCaller(services_, *call_, id_, {{*value}});
+      StoreForCaller(services_, *call_, id_, *std::move(stored));
       reply.set_id(id_);
     }
     call_->Finish(wire::Encode(reply));

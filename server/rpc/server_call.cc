@@ -1,6 +1,7 @@
 #include "server/rpc/server_call.h"
 
 #include "absl/time/clock.h"
+#include "server/ops/refusals.h"
 #include "server/rpc/call_log.h"
 #include "wire/byte_buffer.h"
 #include "wire/pushback.h"
@@ -56,7 +57,8 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
     endpoint_.services.metrics.ObserveRequest(operation, last.status(), duration);
     LogCall({operation, last.status(), duration, caller_, work, context_}, endpoint_.slow_call);
     admission_ = std::move(admission);
-    if (const std::optional<absl::Duration> delay = RetryHint(last.status())) {
+    if (const std::optional<absl::Duration> delay =
+            RetryHint(WithHintIfBusy(endpoint_.services, last.status()))) {
       context_.AddTrailingMetadata(wire::kPushbackTrailer,
                                    absl::StrCat(absl::ToInt64Milliseconds(*delay)));
     }

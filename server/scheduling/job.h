@@ -62,8 +62,8 @@ class Job {
   void Complete(int step, Item& item, const Ending& ending, StepList& ready);
 
  private:
-  // The larger of the parts of host and device memory that the job needs.
-  double MemoryShare() const;
+  // Of host or device memory, whichever is tighter.
+  LoadShedder::Shares MemoryShares() const;
 
   // The most device memory in use at once. Chains the steps, if that makes it much less.
   int64_t PlanMemory();

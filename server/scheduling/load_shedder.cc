@@ -46,7 +46,7 @@ LoadShedder::Pass::~Pass() {
   if (shedder_ != nullptr) shedder_->Leave(*this);
 }
 
-absl::StatusOr<LoadShedder::Pass> LoadShedder::Enter(uint64_t caller, double memory_share,
+absl::StatusOr<LoadShedder::Pass> LoadShedder::Enter(uint64_t caller, Shares memory,
                                                      absl::Time now) {
   Shard& shard = ShardOf(caller);
   const absl::MutexLock lock(&shard.mutex);
@@ -55,18 +55,19 @@ absl::StatusOr<LoadShedder::Pass> LoadShedder::Enter(uint64_t caller, double mem
   if (load.calls >= (backed_up ? kAssuredCalls : kMostCalls)) {
     return Overloaded(absl::StrCat("this caller has ", load.calls, " calls waiting"));
   }
-  if (load.calls > 0 && load.memory_share + memory_share > kAssuredMemoryShare &&
-      memory_share_ + memory_share > kOpenMemoryShare) {
-    return Overloaded("calls in flight hold most of its memory");
+  const double in_flight = memory_share_;
+  if (load.calls > 0 && load.memory_share + memory.needed > kAssuredMemoryShare &&
+      in_flight + memory.needed > kOpenMemoryShare * std::min(in_flight + memory.free, 1.0)) {
+    return Overloaded("calls in flight hold most of the memory that is left");
   }
   ++load.calls;
   ++calls_;
-  load.memory_share += memory_share;
-  memory_share_ += memory_share;
+  load.memory_share += memory.needed;
+  memory_share_ += memory.needed;
   Pass pass;
   pass.shedder_ = shared_from_this();
   pass.caller_ = caller;
-  pass.memory_share_ = memory_share;
+  pass.memory_share_ = memory.needed;
   return pass;
 }
 

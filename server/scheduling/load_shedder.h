@@ -31,7 +31,8 @@ class LoadShedder : public std::enable_shared_from_this<LoadShedder> {
   static constexpr int kMostCalls = 4096;
   static constexpr absl::Duration kLongestWait = absl::Milliseconds(250);
 
-  // Past this part of the memory, the rest is for callers with nothing in flight,
+  // Past this part of the memory that stored data leaves, the rest is for callers with nothing in
+  // flight,
   static constexpr double kOpenMemoryShare = 0.75;
   // or no more than this.
   static constexpr double kAssuredMemoryShare = 1.0 / 128;
@@ -58,8 +59,13 @@ class LoadShedder : public std::enable_shared_from_this<LoadShedder> {
     absl::Time served_promptly_ = absl::InfinitePast();
   };
 
-  // `memory_share` is the part of the server's memory that the call needs.
-  absl::StatusOr<Pass> Enter(uint64_t caller, double memory_share, absl::Time now);
+  // Parts of the server's memory.
+  struct Shares {
+    double needed;    // By a call.
+    double free = 1;  // To be had now, at most.
+  };
+
+  absl::StatusOr<Pass> Enter(uint64_t caller, Shares memory, absl::Time now);
 
   int64_t calls() const { return calls_; }
 

@@ -10,7 +10,7 @@
 
 #include "absl/time/time.h"
 #include "kernels/backend/plan.h"
-#include "server/scheduling/load_shedder.h"
+#include "server/scheduling/admission.h"
 #include "server/store/value.h"
 
 namespace headrace {
@@ -38,7 +38,7 @@ struct Timing {
   absl::Duration download;
 };
 
-// Host memory that a step takes whatever its size: its plan, its messages, its place in a queue.
+// Host memory that a step takes however plain it is: its plan, its messages, its place in a queue.
 inline constexpr int64_t kStepOverheadBytes = 4 << 10;
 
 struct Step {
@@ -51,12 +51,8 @@ struct Step {
   Timing timing;
   int batch_size = 0;
   std::any report;
-};
 
-// What a call holds from its admission until its reply has gone.
-struct Admission {
-  LoadShedder::Pass pass;
-  Reservation host_room;  // For the inline inputs and the fetched outputs.
+  int64_t host_bytes() const { return kStepOverheadBytes + plan->summary().plan_bytes; }
 };
 
 // Steps over slots. A step uses only the outputs of earlier steps.

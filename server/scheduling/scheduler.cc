@@ -35,11 +35,9 @@ size_t Scheduler::Place(const Program& program) const {
 
 absl::StatusOr<Admission> Scheduler::Admit(uint64_t caller, int64_t host_bytes) {
   Budget& host = residency_.host();
-  const double share = static_cast<double>(host_bytes) / static_cast<double>(host.limit_bytes());
-  Admission admission;
-  ASSIGN_OR_RETURN(admission.host_room, host.Reserve(host_bytes));
-  ASSIGN_OR_RETURN(admission.pass, shedder_->Enter(caller, share, absl::Now()));
-  return admission;
+  return Admission::Of(caller, host_bytes,
+                       {host.ShareOf(host_bytes), host.ShareOf(host.free_bytes())}, host, *shedder_,
+                       absl::Now());
 }
 
 std::weak_ptr<Job> Scheduler::Submit(Program program, Job::Done done) {

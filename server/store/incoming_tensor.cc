@@ -5,15 +5,11 @@
 #include "absl/time/clock.h"
 
 namespace headrace {
-namespace {
-
-constexpr size_t kMostParts = 1024;
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<IncomingTensor>> IncomingTensor::Allocate(Residency& residency,
                                                                          const TensorType& type) {
   auto tensor = std::make_shared<IncomingTensor>(residency, type);
+  ASSIGN_OR_RETURN(tensor->id_room_, residency.ReserveToStore(residency.host(), kIdBytes));
   Device& device = *std::ranges::max(residency.devices(), {},
                                      [](Device* d) { return d->memory().free_bytes(); });
   absl::StatusOr<Reservation> room = residency.ReserveToStore(device.memory(), type.bytes());
@@ -43,13 +39,13 @@ absl::Status IncomingTensor::Write(int64_t offset, const absl::Cord& bytes) {
   return absl::OkStatus();
 }
 
-Value IncomingTensor::ToValue() {
+Stored IncomingTensor::ToStored() {
   const Buffer buffer = std::exchange(buffer_, {});
   Value value = device_ != nullptr
                     ? Value::OnDevice(type_, *device_, buffer)
                     : Value::OnHost(type_, ShareAsCord(buffer), std::move(host_room_));
   residency_.Track(value);
-  return value;
+  return {.values = {std::move(value)}, .room = std::move(id_room_)};
 }
 
 absl::StatusOr<std::shared_ptr<IncomingTensor>> IncomingTensors::Claim(const std::string& name,
@@ -79,14 +75,14 @@ absl::StatusOr<std::shared_ptr<IncomingTensor>> IncomingTensors::Claim(const std
   return tensor;
 }
 
-std::optional<Value> IncomingTensors::Complete(const std::shared_ptr<IncomingTensor>& tensor,
-                                               int64_t bytes) {
+std::optional<Stored> IncomingTensors::Complete(const std::shared_ptr<IncomingTensor>& tensor,
+                                                int64_t bytes) {
   const absl::MutexLock lock(&mutex_);
   tensor->complete_bytes_ += bytes;
   tensor->last_active_ = absl::Now();
   if (tensor->complete_bytes_ < tensor->type_.bytes()) return std::nullopt;
   Forget(*tensor);
-  return tensor->ToValue();
+  return tensor->ToStored();
 }
 
 void IncomingTensors::Abandon(const std::shared_ptr<IncomingTensor>& tensor) {

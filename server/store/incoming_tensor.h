@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
 #include "server/store/residency.h"
+#include "server/store/store.h"
 
 namespace headrace {
 
@@ -29,13 +30,14 @@ class IncomingTensor {
  private:
   friend class IncomingTensors;
 
-  Value ToValue();
+  Stored ToStored();
 
   Residency& residency_;
   const TensorType type_;
   Device* device_ = nullptr;
   Buffer buffer_;
   Reservation host_room_;
+  Reservation id_room_;
 
   // Guarded by IncomingTensors.
   std::string name_;
@@ -48,6 +50,8 @@ class IncomingTensor {
 // the tensor is a value, and it becomes one only when every byte has been written. Thread-safe.
 class IncomingTensors {
  public:
+  static constexpr size_t kMostParts = 1024;  // Of one tensor.
+
   explicit IncomingTensors(Residency& residency) : residency_(residency) {}
 
   // The tensor called `name`, with [begin, end) claimed. A claim that does not fit what is there
@@ -56,8 +60,8 @@ class IncomingTensors {
                                                         const TensorType& type, int64_t begin,
                                                         int64_t end);
 
-  // Notes that a claim of `bytes` is written. Returns the value if it was the last.
-  std::optional<Value> Complete(const std::shared_ptr<IncomingTensor>& tensor, int64_t bytes);
+  // Notes that a claim of `bytes` is written. Returns what to store if it was the last.
+  std::optional<Stored> Complete(const std::shared_ptr<IncomingTensor>& tensor, int64_t bytes);
 
   // Lets no further part join. The memory goes with the last stream that holds it.
   void Abandon(const std::shared_ptr<IncomingTensor>& tensor);

@@ -32,9 +32,7 @@ void Residency::Add(Tracked tracked) {
 }
 
 absl::StatusOr<Reservation> Residency::ReserveToStore(Budget& budget, int64_t bytes) {
-  const int64_t headroom = &budget == &host_ ? budget.limit_bytes() / 16 : 0;
-  ASSIGN_OR_RETURN(Reservation room, budget.Reserve(StoredBytes(bytes) + headroom));
-  return room.Split(StoredBytes(bytes));
+  return budget.Reserve(StoredBytes(bytes), &budget == &host_ ? budget.limit_bytes() / 16 : 0);
 }
 
 absl::StatusOr<Reservation> Residency::MakeRoom(Device& device, int64_t bytes) {

@@ -10,7 +10,10 @@
 
 namespace headrace {
 
-// What a stored value counts for, however small: its bookkeeping is not free.
+// The host memory that goes to keeping track of an id and its value, wherever the bytes are.
+inline constexpr int64_t kIdBytes = 1 << 10;
+
+// What a stored value counts for where its bytes are, however few they are.
 constexpr int64_t StoredBytes(int64_t bytes) { return RoundUp(bytes + 1, kAlignmentBytes); }
 
 // Thread-safe.

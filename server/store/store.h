@@ -18,7 +18,7 @@ namespace headrace {
 struct Stored {
   std::vector<Value> values;
   std::any description;
-  Reservation room;  // For the description.
+  Reservation room;  // On the host, for the id and the description.
 };
 
 // Gives things unguessable ids, which only their owners can use and which nothing lists. What is

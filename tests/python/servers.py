@@ -35,7 +35,7 @@ class Server:
 
     def __init__(self, log_path, *flags):
         defaults = {"--listen": "127.0.0.1:0", "--metrics-listen": "127.0.0.1:0"}
-        if REQUIRE_GPU:
+        if REQUIRE_GPU and "cpu" not in flags:
             defaults |= {"--devices": "cuda:0", "--device-memory": "8GiB"}
         flags = [str(flag) for flag in flags]
         given = {flag.partition("=")[0] for flag in flags}
@@ -81,6 +81,11 @@ class Server:
         series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.metrics(), re.MULTILINE)
         wanted = [f'{key}="{value}"' for key, value in labels.items()]
         return sum(float(value) for has, value in series if all(w in has for w in wanted))
+
+    def peak_bytes(self):
+        """The most host memory that the process has occupied."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
     def kill(self):
         """Ends the process at once. A graceful stop takes seconds."""

@@ -19,7 +19,7 @@ class StoreTest : public ::testing::Test {
     ASSIGN_OR_RETURN(const auto arriving,
                      incoming_.Claim(NewId(), tensor.type, 0, tensor.type.bytes()));
     RETURN_IF_ERROR(arriving->Write(0, absl::Cord(tensor.bytes)));
-    return *incoming_.Complete(arriving, tensor.type.bytes());
+    return incoming_.Complete(arriving, tensor.type.bytes())->values[0];
   }
 
   bool Holds(const Value& value, const HostTensor& tensor) {
