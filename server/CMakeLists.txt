@@ -7,7 +7,7 @@ headrace_library(telemetry FOLDER telemetry
   PRIVATE civetweb::civetweb nlohmann_json::nlohmann_json prometheus-cpp::pull spdlog::spdlog)
 headrace_library(ops FOLDER ops
   LINKS headrace_gather headrace_im2col headrace_solve headrace_telemetry headrace_wire)
-headrace_library(rpc FOLDER rpc LINKS headrace_ops gRPC::grpc++_reflection PRIVATE OpenSSL::SSL)
+headrace_library(rpc FOLDER rpc LINKS headrace_ops headrace_standard_proto PRIVATE OpenSSL::SSL)
 
 headrace_library(application SOURCES application.cc host_memory.cc LINKS headrace_rpc)
 

@@ -91,10 +91,11 @@ absl::Status Serve(const Flags& flags, const std::vector<Device*>& devices, Budg
   Services services = {HR_VERSION, residency, incoming, store, *scheduler, metrics};
   ASSIGN_OR_RETURN(const auto page,
                    metrics.Serve(flags.metrics_listen, {residency, *scheduler, store, sensors}));
-  ASSIGN_OR_RETURN(const auto server,
-                   RpcServer::Start({flags.listen, flags.max_connections, flags.access,
-                                     absl::Seconds(flags.slow_call_seconds)},
-                                    services));
+  ASSIGN_OR_RETURN(
+      const auto server,
+      RpcServer::Start({flags.listen, flags.max_connections, flags.access,
+                        absl::Seconds(flags.slow_call_seconds), absl::Seconds(flags.stall_seconds)},
+                       services));
   Log(LogLevel::kInfo, absl::StrCat("serving gRPC on ", WithPort(flags.listen, server->port()),
                                     " and metrics on http://",
                                     WithPort(flags.metrics_listen, page->port()), "/metrics"));

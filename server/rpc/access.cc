@@ -95,7 +95,7 @@ Access::Digest Access::DigestOf(absl::string_view token) {
   return digest;
 }
 
-absl::StatusOr<std::string> Access::NameOf(const grpc::ServerContext& context) const {
+absl::StatusOr<std::string> Access::NameOf(const grpc::ServerContextBase& context) const {
   if (tokens_.empty()) {
     if (!certifies_clients_) return "";
     // Every name in the certificate counts, since two callers may well share one of them.
@@ -128,7 +128,7 @@ absl::StatusOr<std::string> Access::NameOf(const grpc::ServerContext& context) c
   return match->name;
 }
 
-absl::StatusOr<Caller> Access::Identify(const grpc::ServerContext& context) const {
+absl::StatusOr<Caller> Access::Identify(const grpc::ServerContextBase& context) const {
   ASSIGN_OR_RETURN(std::string name, NameOf(context));
   const absl::Hash<std::string> hash;
   const uint64_t connection = hash(context.peer());

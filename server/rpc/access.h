@@ -23,7 +23,7 @@ class Access {
 
   // The name beside the call's token, or else the identity in its certificate. UNAUTHENTICATED if
   // tokens are required and it has none of them.
-  absl::StatusOr<Caller> Identify(const grpc::ServerContext& context) const;
+  absl::StatusOr<Caller> Identify(const grpc::ServerContextBase& context) const;
 
  private:
   // Tokens are compared by their digests, so the time taken says nothing of their length.
@@ -37,7 +37,7 @@ class Access {
   static Digest DigestOf(absl::string_view token);
   absl::Status LoadTls(const AccessFiles& files);
   absl::Status LoadTokens(const std::string& path);
-  absl::StatusOr<std::string> NameOf(const grpc::ServerContext& context) const;
+  absl::StatusOr<std::string> NameOf(const grpc::ServerContextBase& context) const;
 
   std::shared_ptr<grpc::ServerCredentials> credentials_ = grpc::InsecureServerCredentials();
   bool certifies_clients_ = false;

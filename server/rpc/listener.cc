@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -32,9 +33,8 @@ int64_t DescriptorsForConnections() {
   return static_cast<int64_t>(limit.rlim_cur - std::min(kSpareDescriptors, limit.rlim_cur / 2));
 }
 
-void TurnOn(int socket, int level, int option) {
-  const int on = 1;
-  setsockopt(socket, level, option, &on, sizeof(on));
+void SetOption(int socket, int level, int option, int value) {
+  setsockopt(socket, level, option, &value, sizeof(value));
 }
 
 ino_t InodeOf(int descriptor) {
@@ -80,7 +80,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Bind(const std::string& addr
   for (addrinfo* each = found; each != nullptr; each = each->ai_next) {
     if (listener->port_ != 0) PortOf(each->ai_addr) = htons(listener->port_);
     const int socket = ::socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    TurnOn(socket, SOL_SOCKET, SO_REUSEADDR);
+    SetOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
     if (bind(socket, each->ai_addr, each->ai_addrlen) != 0 || listen(socket, SOMAXCONN) != 0) {
       error = errno;
       close(socket);
@@ -108,28 +108,32 @@ bool Listener::Admit(int connection, std::string host) {
   return true;
 }
 
-void Listener::Start(std::function<void(int, int)> take, std::function<void()> refused) {
-  thread_ = std::jthread(
-      [this, take = std::move(take), refused = std::move(refused)](const std::stop_token& stop) {
-        std::vector<pollfd> waits;
-        waits.reserve(sockets_.size());
-        for (const int socket : sockets_) waits.push_back({.fd = socket, .events = POLLIN});
-        while (!stop.stop_requested()) {
-          poll(waits.data(), waits.size(), -1);
-          for (const int socket : sockets_) {
-            const int connection = accept4(socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-            if (connection < 0) {
-              if (errno == EMFILE || errno == ENFILE) absl::SleepFor(absl::Milliseconds(50));
-            } else if (Admit(connection, PeerHost(connection))) {
-              TurnOn(connection, IPPROTO_TCP, TCP_NODELAY);
-              take(socket, connection);
-            } else {
-              refused();
-              close(connection);
-            }
-          }
+void Listener::Start(absl::Duration patience, std::function<void(int, int)> take,
+                     std::function<void()> refused) {
+  const auto patience_ms =
+      static_cast<int>(std::clamp<int64_t>(absl::ToInt64Milliseconds(patience), 1, INT_MAX));
+  thread_ = std::jthread([this, patience_ms, take = std::move(take),
+                          refused = std::move(refused)](const std::stop_token& stop) {
+    std::vector<pollfd> waits;
+    waits.reserve(sockets_.size());
+    for (const int socket : sockets_) waits.push_back({.fd = socket, .events = POLLIN});
+    while (!stop.stop_requested()) {
+      poll(waits.data(), waits.size(), -1);
+      for (const int socket : sockets_) {
+        const int connection = accept4(socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (connection < 0) {
+          if (errno == EMFILE || errno == ENFILE) absl::SleepFor(absl::Milliseconds(50));
+        } else if (Admit(connection, PeerHost(connection))) {
+          SetOption(connection, IPPROTO_TCP, TCP_NODELAY, 1);
+          SetOption(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, patience_ms);
+          take(socket, connection);
+        } else {
+          refused();
+          close(connection);
         }
-      });
+      }
+    }
+  });
 }
 
 void Listener::Stop() {
@@ -137,6 +141,14 @@ void Listener::Stop() {
   for (const int socket : sockets_) shutdown(socket, SHUT_RDWR);  // Ends the poll.
   thread_ = {};
   for (const int socket : std::exchange(sockets_, {})) close(socket);
+}
+
+void Listener::HangUp() {
+  for (const auto& [descriptor, known] : connections_) {
+    const int own = dup(descriptor);  // Which cannot be closed and reused under us.
+    if (InodeOf(own) == known.inode) shutdown(own, SHUT_RDWR);
+    if (own >= 0) close(own);
+  }
 }
 
 }  // namespace headrace

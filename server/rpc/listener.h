@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 
 namespace headrace {
 
@@ -35,11 +36,17 @@ class Listener {
 
   // From a thread of its own, gives `take` each listening socket and the connection from it, which
   // `take` then owns. Tells `refused` of each connection that it closes for being one too many.
-  void Start(std::function<void(int listening, int connection)> take,
+  //
+  // A connection breaks once its peer has taken nothing for `patience`: gRPC can neither cancel a
+  // call nor shut down while a write is stuck behind a full socket.
+  void Start(absl::Duration patience, std::function<void(int listening, int connection)> take,
              std::function<void()> refused);
 
   // Closes the port.
   void Stop();
+
+  // Breaks the connections that are still open. Only after Stop.
+  void HangUp();
 
  private:
   // Others close the connections. One is still open while its descriptor has the same inode.

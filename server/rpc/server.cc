@@ -1,8 +1,6 @@
 #include "server/rpc/server.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/health_check_service_interface.h>
 
 #include <algorithm>
 #include <deque>
@@ -14,6 +12,7 @@
 #include "server/rpc/event_loop.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/server_call.h"
+#include "server/rpc/standard_services.h"
 
 namespace headrace {
 namespace {
@@ -22,6 +21,9 @@ namespace {
 constexpr int kAwaitedCalls = 32;
 
 constexpr int kMaxStreams = 1024;  // On one connection.
+
+// How long answers have to leave a server that stops.
+constexpr absl::Duration kLastAnswersTime = absl::Milliseconds(500);
 
 // Compute, with every message left as bytes. Each method is served as a stream, which on the wire
 // is no different, so that a call is seen before its request is buffered.
@@ -47,7 +49,6 @@ void Configure(grpc::ServerBuilder& builder, int64_t host_memory_bytes) {
   // Past this gRPC cancels streams at random, so it is a backstop above our own admission.
   grpc::ResourceQuota quota;
   quota.Resize(host_memory_bytes + 4 * kMaxMessageBytes);
-  quota.SetMaxThreads(32);  // Each open stream of the reflection service takes one.
   builder.SetResourceQuota(quota);
   // A connection's place is given up if it never speaks, or long goes without a call.
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
@@ -80,27 +81,27 @@ class QueueServer : public RpcServer {
     ASSIGN_OR_RETURN(listener_, Listener::Bind(options.address, options.max_connections));
     services_.limits.emplace_back("connections", listener_->max_connections());
     services_.limits.emplace_back("connection_calls", kMaxStreams);
+    services_.limits.emplace_back("stall_seconds", WholeSeconds(options.stall));
 
-    grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     Configure(builder, services_.residency.host().limit_bytes());
     acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
         access_.credentials());
     builder.RegisterService(&service_);
+    builder.RegisterCallbackGenericService(&standard_services_);
     queues_.resize(std::clamp(std::thread::hardware_concurrency() / 2, 2U, 16U));
     for (Queue& queue : queues_) queue.events = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return absl::InternalError("gRPC did not start; its log says why");
-    server_->GetHealthCheckService()->SetServingStatus(v1::Compute::service_full_name(), true);
     for (Queue& queue : queues_) Serve(queue, options.slow_call);
     const auto take = [this](int listening, int connection) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters accepted = {
           listening, connection};
       acceptor_->HandleNewConnection(&accepted);
     };
-    listener_->Start(take, [this] { services_.metrics.CountRefusal(Refusal::kConnections); });
+    listener_->Start(options.stall, take,
+                     [this] { services_.metrics.CountRefusal(Refusal::kConnections); });
     return absl::OkStatus();
   }
 
@@ -116,17 +117,21 @@ class QueueServer : public RpcServer {
     for (const Queue& queue : queues_) queue.calls.DropStalledSince(time);
   }
 
-  void GoUnready() override { server_->GetHealthCheckService()->Shutdown(); }
+  void GoUnready() override { standard_services_.health().GoUnready(); }
   void RefuseNewWork() override { draining_ = true; }
 
   void Stop() override {
     listener_->Stop();
-    // Long enough for the last answers to leave.
-    server_->Shutdown(absl::ToChronoTime(absl::Now() + absl::Milliseconds(500)));
+    absl::Notification shut_down;
+    const std::jthread impatient([&] {
+      if (!shut_down.WaitForNotificationWithTimeout(2 * kLastAnswersTime)) listener_->HangUp();
+    });
+    server_->Shutdown(absl::ToChronoTime(absl::Now() + kLastAnswersTime));
     // A queue may be shut down only when no call can still start an operation on it.
     life_.reset();
     for (Queue& queue : queues_) queue.life.reset();
     all_calls_gone_.WaitForNotification();
+    shut_down.Notify();
     for (const Queue& queue : queues_) queue.events->Shutdown();
     threads_.clear();
   }
@@ -168,6 +173,7 @@ class QueueServer : public RpcServer {
   Services& services_;
   const std::vector<RpcMethod> methods_ = ComputeMethods();
   RawService service_{methods_.size()};
+  StandardServices standard_services_{access_};
   std::atomic<bool> draining_ = false;
   absl::Notification all_calls_gone_;
   std::shared_ptr<void> life_{this, [this](void*) { all_calls_gone_.Notify(); }};

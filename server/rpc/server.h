@@ -16,6 +16,7 @@ class RpcServer {
     int max_connections;
     AccessFiles access;
     absl::Duration slow_call;  // One that takes this long is logged.
+    absl::Duration stall;      // A connection that takes nothing for this long is broken.
   };
 
   // `services` must outlive the server.

@@ -5,7 +5,7 @@ import subprocess
 import grpc
 import numpy as np
 import pytest
-from servers import BIN
+from servers import BIN, python
 
 import headrace
 from headrace.v1 import service_pb2, tensor_pb2
@@ -55,6 +55,20 @@ def test_only_a_known_token_gets_in_and_is_checked_before_parsing(start_server, 
         garbage = raw.unary_unary("/headrace.v1.Compute/Run")
         assert code_of(lambda: garbage(b"\xff\xff\xff")) == grpc.StatusCode.UNAUTHENTICATED
         assert raw.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
+
+
+def test_the_command_line_and_the_load_generator_get_in(start_server, files, monkeypatch):
+    server = start_server(*tls_flags(files), "--token-file", files / "tokens")
+    flags = ["--server", server.address, "--tls-ca", files / "ca.pem"]
+
+    def statuses():
+        load = [BIN / "headrace-load", *flags, "--seconds", "0.1"]
+        with python("-m", "headrace", *flags, "info") as command:
+            return command.wait(60), subprocess.run(load, capture_output=True).returncode
+
+    assert statuses() == (1, 1)
+    monkeypatch.setenv("HEADRACE_TOKEN", TOKENS["ann"])
+    assert statuses() == (0, 0)
 
 
 def test_only_the_authoritys_certificates_get_in(start_server, files):

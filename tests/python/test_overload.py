@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import numpy as np
 import pytest
-from servers import BIN, fails_with, wait_until
+from servers import BIN, fails_with, python, wait_until
 
 import headrace
 from headrace.v1 import service_pb2, solve_pb2, tensor_pb2
@@ -96,6 +96,7 @@ def test_what_can_never_fit_is_told_so_and_leaves_the_budget_as_it_was(start_ser
 
 def test_a_tiny_request_for_huge_work_ends(start_server):
     gpu = start_server("--time-limit-seconds", "0.2").connect()
+    assert gpu.info().limits["call_seconds"] == 1
     with pytest.raises(headrace.Error, match="time limit"):
         gpu.solve(headrace.Grid((64, 64)), 1.0, sweeps=10**18)
     with pytest.raises(headrace.Error, match="a retry cannot help"):
@@ -171,7 +172,7 @@ def test_programs_that_take_long_to_plan_hold_up_nobody(start_server):
     wait_until(lambda: memory_is_free(server))
 
 
-def test_unread_replies_and_idle_reflection_streams_are_bounded(start_server):
+def test_unread_replies_are_bounded(start_server):
     server = start_server()
     stored = server.connect().put(np.zeros(64 << 20, np.uint8))
     download = server.raw("Download", "unary_stream")
@@ -182,16 +183,47 @@ def test_unread_replies_and_idle_reflection_streams_are_bounded(start_server):
         next(download(service_pb2.DownloadRequest(id=stored.id), timeout=0.3))
     stored.free()
 
-    released = threading.Event()
-    with grpc.insecure_channel(server.address) as channel:
-        reflect = channel.stream_stream(
-            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
-        )
-        streams = [reflect(silence(released)) for _ in range(40)]
-        refused = wait_until(lambda: next((s for s in streams if s.done()), None))
-        assert refused.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-        assert health(server) == "SERVING"
-        released.set()
+
+@pytest.fixture
+def freeze_a_reader():
+    """Suspends a client of the server, as Ctrl-Z would, before its large reply has come."""
+    program = """
+import sys, grpc
+from headrace.v1.solve_pb2 import SolveRequest
+wide_open = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 64 << 20)]
+request = SolveRequest(a={"grid": {"shape": [1500, 1500]}}, b={"constant": 1}, sweeps=1)
+solve = grpc.insecure_channel(sys.argv[1], wide_open).unary_stream("/headrace.v1.Compute/Solve")
+call = solve(request.SerializeToString())  # Nothing reads the socket until this is iterated.
+input()
+"""
+    clients = []
+
+    def freeze(server):
+        clients.append(python("-c", program, server.address, stdin=subprocess.PIPE))
+        wait_until(lambda: server.metric("headrace_launches_total") > 0)
+        clients[-1].send_signal(signal.SIGSTOP)
+
+    yield freeze
+    for client in clients:
+        client.kill()
+        client.communicate()
+
+
+def test_a_frozen_reader_is_dropped(start_server, freeze_a_reader):
+    server = start_server("--stall-seconds", "1")
+    freeze_a_reader(server)
+    assert not memory_is_free(server)
+    wait_until(lambda: memory_is_free(server), seconds=30)
+
+
+def test_a_second_signal_stops_the_server_despite_a_frozen_reader(start_server, freeze_a_reader):
+    server = start_server()
+    freeze_a_reader(server)
+    server.process.terminate()
+    with pytest.raises(subprocess.TimeoutExpired):
+        server.process.wait(1)
+    server.process.terminate()
+    assert server.process.wait(20) == 0
 
 
 def test_compressed_requests_are_not_unpacked(start_server):
