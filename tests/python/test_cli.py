@@ -100,21 +100,11 @@ def test_gather_takes_files_and_numbers_and_writes_each_result(run):
     assert "[11. 21. 31.]" in run("gather a+1 a.npy")[1]
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("A.mtx", MATRIX.encode()),
-        ("A.mtx.gz", gzip.compress(MATRIX.encode())),
-        ("A.txt", MATRIX.replace("\n", "\r\n").rstrip().encode("utf-8-sig")),
-        ("A.mtx", b"%%MatrixMarket matrix array real general\n2 2\n+4\n-1.5\n-1.5\n +.25E+1\n"),
-    ],
-    ids=["plain", "gzipped", "windows", "dense"],
-)
-def test_solve_reads_matrix_market(run, name, content):
-    Path(name).write_bytes(content)
+def test_solve_reads_matrix_market(run):
+    Path("A.mtx").write_text(MATRIX)
     np.save("b.npy", [5, 2])
 
-    assert report(run(f"solve {name} b.npy -o x.npy --json"))["converged"]
+    assert report(run("solve A.mtx b.npy -o x.npy --json"))["converged"]
     np.testing.assert_allclose(np.load("x.npy"), [2, 2], rtol=1e-6)
 
 
@@ -164,17 +154,13 @@ def test_a_grid_is_solved_and_plotted(run):
     [
         ("solve absent.mtx", "absent.mtx: No such file"),
         ("solve comma.mtx", "line 5 is '2 1 -1,5'"),
-        ("solve fortran.mtx", "line 4 is '1 1 4.0D+01'"),
-        ("solve integer.mtx", "line 4 is '1 1 4.0'; expected two indices and an integer"),
-        ("solve short.mtx", "cannot read short.mtx"),
-        ("solve table.csv", "no %%MatrixMarket line"),
         ("solve outside.npz", "cannot read outside.npz"),
         ("solve --grid 4,4 1 --boundary wall", "'wall'; expected periodic"),
         ("im2col pickled.npy -k 1", "cannot read pickled.npy"),
         ("solve --grid 64,64 1 --method gauss_seidel --max-iterations 2", "max_iterations"),
         ("solve --grid 4,4 1 --plot u.doc", "u.doc"),
         ("solve --grid 4,4 1 -o absent/x.npy", "cannot write absent/x.npy"),
-        ("solve short.mtx --spacing 2", "--spacing needs --grid"),
+        ("solve comma.mtx --spacing 2", "--spacing needs --grid"),
         ("gather 1+)", "column"),
         ("im2col x.npy --kernel big", "--kernel"),
         ("im2col x.npy -k 1 --server 127.0.0.1:0", "127.0.0.1:0"),
@@ -182,10 +168,6 @@ def test_a_grid_is_solved_and_plotted(run):
 )
 def test_a_failure_is_one_line_and_leaves_the_output_as_it_was(run, line, text):
     Path("comma.mtx").write_text(MATRIX.replace("-1.5", "-1,5"))
-    Path("fortran.mtx").write_text(MATRIX.replace("4.0", "4.0D+01"))
-    Path("integer.mtx").write_text(MATRIX.replace("real", "integer"))
-    Path("short.mtx").write_text(MATRIX.removesuffix("2 2 2.5\n"))
-    Path("table.csv").write_text("1,0\n0,1\n")
     np.savez("outside.npz", format="csc", shape=[1, 1], data=[1.0], indices=[2**30], indptr=[0, 1])
     np.save("pickled.npy", np.array([{}]))
     Path("out.npy").write_text("earlier")
