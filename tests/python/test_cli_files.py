@@ -2,6 +2,7 @@
 
 import gzip
 
+import numpy as np
 import pytest
 
 from headrace.cli import files
@@ -49,10 +50,49 @@ def test_a_compressed_file_is_unpacked(read):
         (MATRIX.replace("-1.5", "-1,5"), "line 5 is '2 1 -1,5'"),
         (MATRIX.replace("4.0", "4.0D+01"), r"line 4 is '1 1 4.0D\+01'"),
         (MATRIX.replace("real", "integer"), "line 4 is .*; expected two indices and an integer"),
-        (MATRIX.removesuffix("2 2 2.5\n"), "cannot read"),
-        ("1,0\n0,1\n", "no %%MatrixMarket line"),
     ],
 )
 def test_a_malformed_entry_is_refused(read, content, cause):
     with pytest.raises(files.FileError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("1,0\n0,1\n", "no %%MatrixMarket line"),
+        ("% A comment\r\n" * 100, "no %%MatrixMarket line"),
+        (MATRIX.replace("real", "complex"), "'complex'; expected real or"),
+        (MATRIX.replace(" symmetric", ""), "expected general or symmetric"),
+        (MATRIX.replace("matrix", "vector"), "'vector'; expected matrix"),
+        (mtx("array pattern general", "1 1"), "needs 'coordinate'"),
+        (mtx("array real general"), "expected the sizes: rows, columns"),
+        (mtx("array real general", "-1 1"), "line 2 is '-1 1'; expected the sizes"),
+        (MATRIX.replace("2 2 3", "2 2"), "line 3 is '2 2'; expected .* entries"),
+        (mtx("array real symmetric", "3 1", 3, 2, 3), "marked symmetric but is 3 x 1"),
+        (mtx("array real symmetric", "1 1000", *[1] * 1000), "but is 1 x 1000"),
+        (mtx("coordinate real hermitian", "3 2 1", "1 1 4"), "but is 3 x 2"),
+        (mtx("array real symmetric", "2 2", 4, "", -1), "calls for 3 entries, but it lists 2"),
+        (mtx("array real symmetric", "2 2", 4, 1, 1, 4), "calls for 3 entries, but it lists 4"),
+        (mtx("array real skew-symmetric", "1 1", 4), "calls for 0 entries, but it lists 1"),
+        (mtx("array real general", "0 1", 4), "calls for 0 entries, but it lists 1"),
+        (MATRIX.removesuffix("2 2 2.5\n"), "calls for 3 entries, but it lists 2"),
+    ],
+    ids=lambda value: value[:60],
+)
+def test_a_header_that_does_not_fit_is_refused(read, content, cause):
+    with pytest.raises(files.FileError, match=cause):
+        read(content)
+
+
+def test_a_symmetric_array_lists_one_triangle(read):
+    assert read(mtx("array real symmetric", "2 2", 4, -1.5, "", 2.5)).tolist() == VALUES
+    assert read(mtx("array real skew-symmetric", "2 2", 3)).tolist() == [[0, -3], [3, 0]]
+    assert read(mtx("array real skew-symmetric", "1 1")).tolist() == [[0]]
+
+
+@pytest.mark.parametrize("shape", [(0, 1), (3, 0), (0, 0)])
+@pytest.mark.parametrize(("field", "dtype"), [("real", np.float64), ("integer", np.int64)])
+def test_an_empty_array_keeps_its_shape_and_type(read, shape, field, dtype):
+    array = read(mtx(f"array {field} general", f"{shape[0]} {shape[1]}"))
+    assert (array.shape, array.dtype) == (shape, dtype)

@@ -1,9 +1,12 @@
 """Matrix Market files through SciPy, behind a check of what it would misread.
 
 It stops at a number's first strange character and skips the rest of the line, so that "1,5",
-"1D+03" and, in a file of integers, "1.5" would all become 1.
+"1D+03" and, in a file of integers, "1.5" would all become 1. It also trusts the header: it pads a
+short symmetric array with zeros, and crashes on one that is not square or has no rows.
 """
 
+import collections
+import dataclasses
 import io
 import re
 from typing import Any
@@ -12,10 +15,27 @@ import numpy as np
 
 from headrace._arrays import Array
 
-_HEADER = re.compile(rb"(?:[ \t]*(?:%.*)?\r?\n)*.*\n")  # Comments, and then the sizes.
+_COMMENTS = rb"(?:[ \t\r]*(?:%.*)?\n)*"  # And blank lines.
+_HEADER = re.compile(rb"[ \t]*%%?MatrixMarket(?P<kind>.*)\n" + _COMMENTS + rb"(?P<sizes>.*)")
+_BANNER_WORDS = (
+    ("matrix",),
+    ("coordinate", "array"),
+    ("real", "double", "integer", "unsigned-integer", "pattern"),
+    ("general", "symmetric", "skew-symmetric", "hermitian"),
+)
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _REAL = rb"[-+]?((0+\.?0*|\.0+)(e[-+]?0+)?|nan|inf|infinity)"
 _INTEGER = rb"[-+]?0+"
+
+
+@dataclasses.dataclass
+class _Header:
+    layout: str
+    field: str
+    symmetry: str
+    shape: tuple[int, int]
+    entries: int  # How many the file must list.
+    end: int  # The offset of the newline after the sizes.
 
 
 def parse(content: bytes) -> Any:
@@ -23,12 +43,10 @@ def parse(content: bytes) -> Any:
     import scipy.io
 
     text = content.removeprefix(b"\xef\xbb\xbf") + b"\n"
-    if b"matrixmarket" not in text[:100].lower():
-        raise ValueError("it has no %%MatrixMarket line at its top, and is no .npy or .npz file")
-    *_, layout, field, _ = scipy.io.mminfo(io.BytesIO(text))
-    if field == "complex":
-        raise ValueError("its values are complex; expected real, integer or pattern")
-    _check_entries(text, layout, field)
+    header = _read_header(text)
+    _check_entries(text, header)
+    if header.layout == "array" and header.entries == 0:
+        return np.zeros(header.shape, np.int64 if "integer" in header.field else np.float64)
     return scipy.io.mmread(io.BytesIO(re.sub(rb"\+(?<=\s\+)", b"", text)))  # It refuses "+1".
 
 
@@ -44,21 +62,59 @@ def spell(array: Array) -> bytes:
     return text.getvalue()
 
 
-def _check_entries(text: bytes, layout: str, field: str) -> None:
-    parts = {"two indices": rb"0+\s+0+"} if layout == "coordinate" else {}
-    if "integer" in field:
+def _read_header(text: bytes) -> _Header:
+    if not (found := _HEADER.match(text)):
+        raise ValueError("it has no %%MatrixMarket line at its top, and is no .npy or .npz file")
+    words = found["kind"].decode(errors="replace").lower().split()
+    for word, known in zip([*words, "", "", "", ""], _BANNER_WORDS, strict=False):
+        if word not in known:
+            raise ValueError(f"its %%MatrixMarket line has {word!r}; expected {' or '.join(known)}")
+    layout, field, symmetry = words[1:4]
+    if (layout, field) == ("array", "pattern"):
+        raise ValueError("its %%MatrixMarket line has 'pattern', which needs 'coordinate'")
+
+    names = ["rows", "columns"] if layout == "array" else ["rows", "columns", "entries"]
+    sizes = [size.removeprefix(b"+") for size in found["sizes"].split()]
+    if len(sizes) != len(names) or not all(size.isdigit() for size in sizes):
+        raise _wrong_line(text, found.start("sizes"), f"the sizes: {', '.join(names)}")
+    rows, columns = int(sizes[0]), int(sizes[1])
+    if symmetry != "general" and rows != columns:
+        raise ValueError(f"it is marked {symmetry} but is {rows} x {columns}; mark it general")
+
+    if layout == "coordinate":
+        entries = int(sizes[2])
+    elif symmetry == "general":
+        entries = rows * columns
+    else:  # One triangle, without the diagonal if that must be zero.
+        entries = rows * (rows - 1 if symmetry == "skew-symmetric" else rows + 1) // 2
+    return _Header(layout, field, symmetry, (rows, columns), entries, found.end())
+
+
+def _check_entries(text: bytes, header: _Header) -> None:
+    parts = {"two indices": rb"0+\s+0+"} if header.layout == "coordinate" else {}
+    if "integer" in header.field:
         parts["an integer"] = _INTEGER
-    elif field != "pattern":
+    elif header.field != "pattern":
         parts["a number such as -1.5e-3"] = _REAL
     entry = re.compile(rb"\s*(%b\s*)?" % rb"\s+".join(parts.values()), re.IGNORECASE)
 
     # With all digits alike, millions of lines have only a few shapes.
-    shapes = io.BytesIO(text.translate(_DIGITS_TO_ZEROS))
-    start = shapes.seek(header.end() if (header := _HEADER.match(text)) else 0)
-    if wrong := {shape for shape in set(shapes) if not entry.fullmatch(shape)}:
-        shapes.seek(start)
-        shape = next(shape for shape in shapes if shape in wrong)
-        end = shapes.tell()
-        number, line = text.count(b"\n", 0, end), text[end - len(shape) : end].strip()
-        shown = line[:60].decode(errors="replace")
-        raise ValueError(f"line {number} is {shown!r}; expected {' and '.join(parts)}")
+    zeros = text.translate(_DIGITS_TO_ZEROS)
+    shapes = io.BytesIO(zeros)
+    shapes.seek(header.end)
+    counts = collections.Counter(shapes)
+    for shape in counts:  # In the order of their first lines.
+        if not entry.fullmatch(shape):
+            raise _wrong_line(text, zeros.index(b"\n" + shape, header.end) + 1, " and ".join(parts))
+
+    listed = sum(count for shape, count in counts.items() if not shape.isspace())
+    if listed != header.entries:
+        raise ValueError(
+            f"its {header.symmetry} header calls for {header.entries} entries, but it lists {listed}"
+        )
+
+
+def _wrong_line(text: bytes, start: int, expected: str) -> ValueError:
+    number = text.count(b"\n", 0, start) + 1
+    shown = text[start : text.find(b"\n", start)].strip()[:60].decode(errors="replace")
+    return ValueError(f"line {number} is {shown!r}; expected {expected}")
