@@ -96,3 +96,33 @@ def test_a_symmetric_array_lists_one_triangle(read):
 def test_an_empty_array_keeps_its_shape_and_type(read, shape, field, dtype):
     array = read(mtx(f"array {field} general", f"{shape[0]} {shape[1]}"))
     assert (array.shape, array.dtype) == (shape, dtype)
+
+
+@pytest.mark.parametrize("symmetry", ["symmetric", "skew-symmetric", "hermitian"])
+@pytest.mark.parametrize(("field", "value"), [("real", -1.5), ("integer", 2), ("pattern", "")])
+def test_a_pair_listed_in_both_triangles_is_refused(read, symmetry, field, value):
+    entries = [f"{place} {value}" for place in ("2 1", "2 3", "3 2")]
+
+    with pytest.raises(files.FileError, match=rf"{symmetry} but lists both \(3, 2\) and \(2, 3\)"):
+        read(mtx(f"coordinate {field} {symmetry}", "3 3 3", *entries))
+
+
+@pytest.mark.parametrize(
+    ("symmetry", "sign"), [("symmetric", 1), ("hermitian", 1), ("skew-symmetric", -1)]
+)
+@pytest.mark.parametrize(
+    "entries",
+    [
+        pytest.param([(2, 1, 5), (3, 2, 7)], id="lower"),
+        pytest.param([(1, 2, 5), (2, 3, 7)], id="upper"),
+        pytest.param([(2, 1, 5), (2, 3, 7)], id="mixed"),
+        pytest.param([(2, 1, 2), (2, 3, 7), (2, 1, 3)], id="duplicates"),
+        pytest.param([(2, 1, 5), (1, 2, 0), (3, 2, 7)], id="zero opposite"),
+    ],
+)
+def test_a_pair_listed_in_one_triangle_is_mirrored(read, symmetry, sign, entries):
+    lines = [f"{i} {j} {value if i > j else sign * value}" for i, j, value in entries]
+
+    matrix = read(mtx(f"coordinate real {symmetry}", f"3 3 {len(lines)}", *lines))
+
+    assert matrix.tolist() == [[0, sign * 5, 0], [5, 0, sign * 7], [0, 7, 0]]

@@ -2,7 +2,8 @@
 
 It stops at a number's first strange character and skips the rest of the line, so that "1,5",
 "1D+03" and, in a file of integers, "1.5" would all become 1. It also trusts the header: it pads a
-short symmetric array with zeros, and crashes on one that is not square or has no rows.
+short symmetric array with zeros, and crashes on one that is not square or has no rows. It
+mirrors every entry of a symmetric matrix, which doubles those listed in both triangles.
 """
 
 import collections
@@ -40,14 +41,15 @@ class _Header:
 
 def parse(content: bytes) -> Any:
     """An array or a sparse matrix."""
-    import scipy.io
-
     text = content.removeprefix(b"\xef\xbb\xbf") + b"\n"
     header = _read_header(text)
     _check_entries(text, header)
     if header.layout == "array" and header.entries == 0:
         return np.zeros(header.shape, np.int64 if "integer" in header.field else np.float64)
-    return scipy.io.mmread(io.BytesIO(re.sub(rb"\+(?<=\s\+)", b"", text)))  # It refuses "+1".
+    if header.layout == "array":
+        return _read_entries(text, header, header.symmetry)
+    listed = _read_entries(text, header, "general")
+    return listed if header.symmetry == "general" else _mirror(listed, header.symmetry)
 
 
 def spell(array: Array) -> bytes:
@@ -112,6 +114,37 @@ def _check_entries(text: bytes, header: _Header) -> None:
         raise ValueError(
             f"its {header.symmetry} header calls for {header.entries} entries, but it lists {listed}"
         )
+
+
+def _read_entries(text: bytes, header: _Header, symmetry: str) -> Any:
+    """SciPy gets a header in its own spelling, as long as the file's so that line numbers hold."""
+    import scipy.io
+
+    sizes = header.shape if header.layout == "array" else (*header.shape, header.entries)
+    top = f"%%MatrixMarket matrix {header.layout} {header.field} {symmetry}\n"
+    top += "%\n" * (text.count(b"\n", 0, header.end) - 1) + " ".join(map(str, sizes))
+    clean = top.encode() + memoryview(text)[header.end :]
+    return scipy.io.mmread(io.BytesIO(re.sub(rb"\+(?<=\s\+)", b"", clean)))  # It refuses "+1".
+
+
+def _mirror(listed: Any, symmetry: str) -> Any:
+    """The whole matrix, from entries that give each pair in one triangle or the other."""
+    import scipy.sparse
+
+    rows, columns, values = listed.row, listed.col, listed.data
+    if (rows < columns).any() and (rows > columns).any():
+        present = scipy.sparse.csr_array((values != 0, (rows, columns)), listed.shape)
+        twice = scipy.sparse.tril(present.multiply(present.T), -1)
+        if twice.nnz:
+            i, j = twice.row[0] + 1, twice.col[0] + 1
+            raise ValueError(
+                f"it is marked {symmetry} but lists both ({i}, {j}) and ({j}, {i}); "
+                "mark it general or keep one triangle"
+            )
+    off = rows != columns
+    mirrored = values[off] * (-1 if symmetry == "skew-symmetric" else 1)
+    places = np.append(rows, columns[off]), np.append(columns, rows[off])
+    return scipy.sparse.coo_array((np.append(values, mirrored), places), listed.shape)
 
 
 def _wrong_line(text: bytes, start: int, expected: str) -> ValueError:
