@@ -116,6 +116,35 @@ def test_columns_of_a_matrix_market_b_are_systems(run):
     np.testing.assert_allclose(scipy.io.mmread("x.mtx"), [[1, 1, 0], [1, 0, 1]], atol=1e-6)
 
 
+def test_a_single_row_of_a_matrix_market_b_is_one_system(run):
+    Path("A.mtx").write_text(MATRIX)
+    scipy.io.mmwrite("b.mtx", np.array([[5.0, 2]]))
+
+    report(run("solve A.mtx b.mtx --x0 b.mtx -o x.npy --json"))
+    assert np.load("x.npy").tolist() == pytest.approx([2, 2])
+
+
+@pytest.mark.parametrize("argument", ["b.mtx", "1 --x0 b.mtx"])
+@pytest.mark.parametrize(("rows", "columns"), [(3, 1), (1, 3), (3, 2), (0, 1)])
+def test_a_wrong_shape_is_reported_as_the_file_has_it(run, argument, rows, columns):
+    Path("A.mtx").write_text(MATRIX)
+    header = f"%%MatrixMarket matrix array real general\n{rows} {columns}\n"
+    Path("b.mtx").write_text(header + "1\n" * rows * columns)
+
+    status, _, errors = run(f"solve A.mtx {argument}")
+
+    assert status == 1
+    assert f"b.mtx is {rows} x {columns}; expected 2 rows" in errors
+
+
+@pytest.mark.parametrize("b", ["", "b.mtx"])
+def test_a_matrix_that_is_not_square_is_blamed_rather_than_b(run, b):
+    scipy.io.mmwrite("A.mtx", np.ones((2, 3)))
+    scipy.io.mmwrite("b.mtx", np.ones((2, 1)))
+
+    assert "square" in run(f"solve A.mtx {b}")[2]
+
+
 @pytest.mark.parametrize("name", ["x", "x.mtx", "x.mtx.gz", "x.mtx.bz2"])
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float16", "float32", "float64"])
 def test_what_is_written_can_be_read_again(run, name, dtype):

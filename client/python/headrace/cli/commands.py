@@ -76,7 +76,7 @@ def solve(gpu: Connection, options: Namespace, outputs: Outputs) -> Report:
     outputs.reserve(options.output, options.plot)
     draw = options.plot and plot.prepare(options.plot)
     operator = _grid(options) if options.grid else files.read_matrix(Path(options.a))
-    unknowns = tuple(options.grid or operator.shape[1:])
+    unknowns = tuple(options.grid or operator.shape[:1])
     b, x0 = _vectors(options.b, unknowns), _vectors(options.x0, unknowns)
 
     a = _put(gpu, options, operator)
@@ -131,7 +131,10 @@ def _vectors(value: Any, unknowns: tuple[int, ...]) -> Any:
     if array.shape == (*unknowns, 1):
         array = array[..., 0]
     elif _holds_columns(value, unknowns):
-        array = array.T
+        (rows, columns), (n,) = array.shape, unknowns
+        if rows != n and array.shape != (1, n):
+            raise invalid(f"{value} is {rows} x {columns}; expected {n} rows, or one row of {n}")
+        array = array.T if rows == n else array[0]
     return array.astype(np.float64) if array.dtype.kind in "biu" else array
 
 
