@@ -1,6 +1,8 @@
 """How the `headrace` command reads Matrix Market files. No server is needed."""
 
+import bz2
 import gzip
+import shutil
 
 import numpy as np
 import pytest
@@ -34,14 +36,33 @@ def read(tmp_path):
         pytest.param(MATRIX, id="plain"),
         pytest.param(MATRIX.replace("\n", "\r\n").rstrip().encode("utf-8-sig"), id="windows"),
         pytest.param(mtx("array real general", "2 2", "+4", -1.5, -1.5, " +.25E+1"), id="dense"),
+        pytest.param(MATRIX.replace("\n", "\r"), id="CR"),
+        pytest.param(MATRIX.encode("utf-16"), id="UTF-16"),
+        pytest.param(MATRIX.lower(), id="lower case"),
+        pytest.param(MATRIX.upper(), id="upper case"),
+        pytest.param("\n \r\n" + MATRIX, id="blank lines first"),
+        pytest.param("% MatrixMarket export\n" * 20 + MATRIX, id="comments first"),
+        pytest.param(MATRIX.replace("% Made", "%MatrixMarket made"), id="comment like a banner"),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, content):
     assert read(content).tolist() == VALUES
 
 
-def test_a_compressed_file_is_unpacked(read):
-    assert read(gzip.compress(MATRIX.encode()), "A.mtx.gz").tolist() == VALUES
+@pytest.mark.parametrize("name", ["A.mtx", "A.mtx.gz", "A.mtx.bz2", "A"])
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, bytes])
+def test_compression_is_known_by_content_not_name(read, compress, name):
+    assert read(compress(MATRIX.encode()), name).tolist() == VALUES
+
+
+@pytest.mark.parametrize("kind", ["gztar", "tar", "zip"])
+def test_an_archive_must_be_unpacked(tmp_path, kind):
+    (tmp_path / "A").mkdir()
+    (tmp_path / "A/A.mtx").write_text(MATRIX)
+    archive = shutil.make_archive(str(tmp_path / "A"), kind, tmp_path, "A")
+
+    with pytest.raises(files.FileError, match="archive; unpack it"):
+        files.read(tmp_path / archive)
 
 
 @pytest.mark.parametrize(
@@ -50,6 +71,12 @@ def test_a_compressed_file_is_unpacked(read):
         (MATRIX.replace("-1.5", "-1,5"), "line 5 is '2 1 -1,5'"),
         (MATRIX.replace("4.0", "4.0D+01"), r"line 4 is '1 1 4.0D\+01'"),
         (MATRIX.replace("real", "integer"), "line 4 is .*; expected two indices and an integer"),
+        (MATRIX.replace("1 1 4", "0 0 4"), "line 4 is '0 0 4.0'; expected indices that start at 1"),
+        (MATRIX.replace("2 1 -", "1 0 -"), "line 5 is .* start at 1"),
+        (mtx("coordinate pattern general", "2 2 1", "1 0"), "line 3 is .* start at 1"),
+        (mtx("coordinate real general", "2 2 2", "1 1 0", "3 1 0"), "out of bounds|exceeds"),
+        ("\n% First\n" + MATRIX.replace("-1.5", "x"), "line 7 is '2 1 x'"),
+        (MATRIX.replace("-1.5", "x").replace("\n", "\r"), "line 5 is '2 1 x'"),
     ],
 )
 def test_a_malformed_entry_is_refused(read, content, cause):

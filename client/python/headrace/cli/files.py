@@ -3,6 +3,7 @@
 import bz2
 import contextlib
 import gzip
+import io
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from headrace._inputs import is_sparse
 from headrace.cli import matrix_market
 
 _COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+_SIGNATURES = {b"\x1f\x8b\x08": ".gz", b"BZh": ".bz2"}
 
 
 class FileError(Exception):
@@ -54,8 +56,17 @@ def read(path: Path) -> Any:
                 if hasattr(matrix, "check_format"):
                     matrix.check_format()  # SciPy's conversions trust the indices.
                 return matrix
-        with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
-            return matrix_market.parse(file.read())
+        return matrix_market.parse(_unpack(path.read_bytes()))
+
+
+def _unpack(content: bytes) -> bytes:
+    """Goes by the first bytes, since a download often has the wrong name."""
+    if suffix := _SIGNATURES.get(content[:3]):
+        with _COMPRESSED[suffix](io.BytesIO(content)) as file:
+            content = file.read()
+    if content.startswith((b"ustar\0", b"ustar  \0"), 257) or content.startswith(b"PK\3\4"):
+        raise ValueError("it is a tar or zip archive; unpack it and name the .mtx file inside")
+    return content
 
 
 def read_array(path: Path) -> Array:

@@ -6,6 +6,7 @@ short symmetric array with zeros, and crashes on one that is not square or has n
 mirrors every entry of a symmetric matrix, which doubles those listed in both triangles.
 """
 
+import codecs
 import collections
 import dataclasses
 import io
@@ -17,7 +18,9 @@ import numpy as np
 from headrace._arrays import Array
 
 _COMMENTS = rb"(?:[ \t\r]*(?:%.*)?\n)*"  # And blank lines.
-_HEADER = re.compile(rb"[ \t]*%%?MatrixMarket(?P<kind>.*)\n" + _COMMENTS + rb"(?P<sizes>.*)")
+_BANNER = rb"[ \t]*%%?MatrixMarket(?P<kind>.*)\n"
+_HEADER = re.compile(rb"%b?%b%b(?P<sizes>.*)" % (_COMMENTS, _BANNER, _COMMENTS), re.IGNORECASE)
+_ZERO_INDEX = re.compile(rb"\n[ \t]*(\d+[ \t]+)?0+\s")
 _BANNER_WORDS = (
     ("matrix",),
     ("coordinate", "array"),
@@ -41,14 +44,19 @@ class _Header:
 
 def parse(content: bytes) -> Any:
     """An array or a sparse matrix."""
-    text = content.removeprefix(b"\xef\xbb\xbf") + b"\n"
+    text = _plain_text(content)
     header = _read_header(text)
     _check_entries(text, header)
     if header.layout == "array" and header.entries == 0:
         return np.zeros(header.shape, np.int64 if "integer" in header.field else np.float64)
     if header.layout == "array":
         return _read_entries(text, header, header.symmetry)
-    listed = _read_entries(text, header, "general")
+    try:
+        listed = _read_entries(text, header, "general")
+    except ValueError:
+        if zero := _ZERO_INDEX.search(text, header.end):
+            raise _wrong_line(text, zero.start() + 1, "indices that start at 1") from None
+        raise
     return listed if header.symmetry == "general" else _mirror(listed, header.symmetry)
 
 
@@ -62,6 +70,15 @@ def spell(array: Array) -> bytes:
     text = io.BytesIO()
     scipy.io.mmwrite(text, array.reshape(-1, 1) if array.ndim < 2 else array, symmetry="general")
     return text.getvalue()
+
+
+def _plain_text(content: bytes) -> bytes:
+    """Without a byte order mark, and with every line ending in LF or CR LF."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16").encode()
+    if b"\r" in content:
+        content = re.sub(rb"\r(?!\n)", b"\n", content)
+    return content.removeprefix(codecs.BOM_UTF8) + b"\n"
 
 
 def _read_header(text: bytes) -> _Header:
