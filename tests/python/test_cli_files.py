@@ -102,6 +102,8 @@ def test_a_malformed_entry_is_refused(read, content, cause):
         (mtx("array real symmetric", "2 2", 4, "", -1), "calls for 3 entries, but it lists 2"),
         (mtx("array real symmetric", "2 2", 4, 1, 1, 4), "calls for 3 entries, but it lists 4"),
         (mtx("array real skew-symmetric", "1 1", 4), "calls for 0 entries, but it lists 1"),
+        (mtx("array real general", "3 1", 4, 0), "calls for 3 entries, but it lists 2"),
+        (MATRIX + "2 2 1\n", "calls for 3 entries, but it lists 4"),
         (mtx("array real general", "0 1", 4), "calls for 0 entries, but it lists 1"),
         (MATRIX.removesuffix("2 2 2.5\n"), "calls for 3 entries, but it lists 2"),
     ],

@@ -7,7 +7,6 @@ mirrors every entry of a symmetric matrix, which doubles those listed in both tr
 """
 
 import codecs
-import collections
 import dataclasses
 import io
 import re
@@ -20,6 +19,7 @@ from headrace._arrays import Array
 _COMMENTS = rb"(?:[ \t\r]*(?:%.*)?\n)*"  # And blank lines.
 _BANNER = rb"[ \t]*%%?MatrixMarket(?P<kind>.*)\n"
 _HEADER = re.compile(rb"%b?%b%b(?P<sizes>.*)" % (_COMMENTS, _BANNER, _COMMENTS), re.IGNORECASE)
+_FILLED_LINE = re.compile(rb"\n(?=[^\S\n]*\S)")
 _ZERO_INDEX = re.compile(rb"\n[ \t]*(\d+[ \t]+)?0+\s")
 _BANNER_WORDS = (
     ("matrix",),
@@ -47,17 +47,14 @@ def parse(content: bytes) -> Any:
     text = _plain_text(content)
     header = _read_header(text)
     _check_entries(text, header)
-    if header.layout == "array" and header.entries == 0:
-        return np.zeros(header.shape, np.int64 if "integer" in header.field else np.float64)
-    if header.layout == "array":
-        return _read_entries(text, header, header.symmetry)
-    try:
+    if header.layout == "coordinate":
         listed = _read_entries(text, header, "general")
-    except ValueError:
-        if zero := _ZERO_INDEX.search(text, header.end):
-            raise _wrong_line(text, zero.start() + 1, "indices that start at 1") from None
-        raise
-    return listed if header.symmetry == "general" else _mirror(listed, header.symmetry)
+        return listed if header.symmetry == "general" else _mirror(listed, header.symmetry)
+    if header.symmetry != "general" or header.entries == 0:  # SciPy counts the others itself.
+        _check_count(text, header)
+    if header.entries == 0:
+        return np.zeros(header.shape, np.int64 if "integer" in header.field else np.float64)
+    return _read_entries(text, header, header.symmetry)
 
 
 def spell(array: Array) -> bytes:
@@ -78,7 +75,8 @@ def _plain_text(content: bytes) -> bytes:
         content = content.decode("utf-16").encode()
     if b"\r" in content:
         content = re.sub(rb"\r(?!\n)", b"\n", content)
-    return content.removeprefix(codecs.BOM_UTF8) + b"\n"
+    content = content.removeprefix(codecs.BOM_UTF8)
+    return content if content.endswith(b"\n") else content + b"\n"
 
 
 def _read_header(text: bytes) -> _Header:
@@ -118,19 +116,18 @@ def _check_entries(text: bytes, header: _Header) -> None:
     entry = re.compile(rb"\s*(%b\s*)?" % rb"\s+".join(parts.values()), re.IGNORECASE)
 
     # With all digits alike, millions of lines have only a few shapes.
-    zeros = text.translate(_DIGITS_TO_ZEROS)
-    shapes = io.BytesIO(zeros)
+    shapes = io.BytesIO(text.translate(_DIGITS_TO_ZEROS))
     shapes.seek(header.end)
-    counts = collections.Counter(shapes)
-    for shape in counts:  # In the order of their first lines.
-        if not entry.fullmatch(shape):
-            raise _wrong_line(text, zeros.index(b"\n" + shape, header.end) + 1, " and ".join(parts))
+    if wrong := {shape for shape in set(shapes) if not entry.fullmatch(shape)}:
+        shapes.seek(header.end)
+        shape = next(shape for shape in shapes if shape in wrong)
+        raise _wrong_line(text, shapes.tell() - len(shape), " and ".join(parts))
 
-    listed = sum(count for shape, count in counts.items() if not shape.isspace())
+
+def _check_count(text: bytes, header: _Header) -> None:
+    listed = len(_FILLED_LINE.findall(text, header.end))
     if listed != header.entries:
-        raise ValueError(
-            f"its {header.symmetry} header calls for {header.entries} entries, but it lists {listed}"
-        )
+        raise ValueError(f"its header calls for {header.entries} entries, but it lists {listed}")
 
 
 def _read_entries(text: bytes, header: _Header, symmetry: str) -> Any:
@@ -141,7 +138,15 @@ def _read_entries(text: bytes, header: _Header, symmetry: str) -> Any:
     top = f"%%MatrixMarket matrix {header.layout} {header.field} {symmetry}\n"
     top += "%\n" * (text.count(b"\n", 0, header.end) - 1) + " ".join(map(str, sizes))
     clean = top.encode() + memoryview(text)[header.end :]
-    return scipy.io.mmread(io.BytesIO(re.sub(rb"\+(?<=\s\+)", b"", clean)))  # It refuses "+1".
+    if b"+" in clean:
+        clean = re.sub(rb"\+(?<=\s\+)", b"", clean)  # It refuses "+1".
+    try:
+        return scipy.io.mmread(io.BytesIO(clean))
+    except ValueError:
+        if header.layout == "coordinate" and (zero := _ZERO_INDEX.search(text, header.end)):
+            raise _wrong_line(text, zero.start() + 1, "indices that start at 1") from None
+        _check_count(text, header)
+        raise
 
 
 def _mirror(listed: Any, symmetry: str) -> Any:
