@@ -105,17 +105,6 @@ struct StoppingRule {
     return fmax(relative, atol * state.scale / state.b_norm);
   }
 
-  // Where A may be singular, x can grow until b is lost in the rounding of A x, and b - A x then
-  // come out as 0 by luck. A residual far below a high floor therefore counts as that floor.
-  HR_PORTABLE static ResidualSums WithoutLuck(const SystemState& state, ResidualSums sums) {
-    constexpr double kLeastShareOfFloor = 0.01;
-    const double noise = DBL_EPSILON * sqrt(sums[2]);
-    if (noise > kLoosestDefaultRtol * state.b_norm && sqrt(sums[0]) < kLeastShareOfFloor * noise) {
-      sums.value[0] = noise * noise;
-    }
-    return sums;
-  }
-
   // Judges the true residual.
   HR_PORTABLE void Judge(SystemState& state, const ResidualSums& sums) const {
     const double scaled = Measure(state, sums[0], sums[1]);
@@ -133,8 +122,8 @@ struct StoppingRule {
                                     : state.fruitless_verdicts > patience + state.verdicts / 10 &&
                                           fmax(state.residual, scaled) < kNearFloor * floor;
 
-    // On a singular matrix, x descends without end, until it is too large to be resolved.
-    state.descending &= state.residual >= kNearFloor * floor;
+    // On a singular matrix, x descends without end, and soon lifts the floor past the tolerance.
+    state.descending &= floor < 10 * tolerance;
 
     if (HasDiverged(state, scaled)) {
       state.outcome = Outcome::kDiverged;

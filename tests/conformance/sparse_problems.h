@@ -115,9 +115,11 @@ class MatrixProblems {
 
   // `b` holds one system or several.
   template <typename T>
-  Problem Solving(const std::vector<T>& b, const SolveOptions& options = {}) const {
+  Problem Solving(const std::vector<T>& b, const SolveOptions& options = {}, double x0 = 0) const {
     const std::vector<HostTensor> inputs = With(b);
-    return {Must(PlanSolve({.a = a_, .b = FieldOf(inputs, 3), .options = options})), inputs};
+    return {Must(PlanSolve(
+                {.a = a_, .b = FieldOf(inputs, 3), .x0 = {.constant = x0}, .options = options})),
+            inputs};
   }
 
   template <typename T>

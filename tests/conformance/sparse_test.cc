@@ -187,6 +187,22 @@ TEST_P(SparseTest, AutoFallsBackWhereSweepsAreUnstableAndEachSystemKeepsItsBits)
   }
 }
 
+TEST_P(SparseTest, TheResidualKeepsWhatRoundingWouldLoseInARowOfAnyLength) {
+  // The terms of the first row cancel in pairs, but for the two of size 1.
+  for (const int pairs : {2, 20, 30'000}) {
+    PlainMatrix a(2 * pairs + 2);
+    const std::vector<double> x(a.size(), 1);
+    for (int i = 0; i < std::ssize(a); ++i) {
+      a[i][i] = 1;
+      a[0][i] = i % (pairs + 1) == 0 ? 1 : (i <= pairs ? 0x1p70 : -0x1p70);
+    }
+    std::vector<double> b = x;
+    b[0] = 2;
+
+    EXPECT_EQ(Result(MatrixProblems(a).Solving(b, {.max_iterations = 0}, /*x0=*/1)), x) << pairs;
+  }
+}
+
 TEST_P(SparseTest, RefusesFloat32WorkOnAMatrixBeyondThatRange) {
   const std::vector<float> ones = {1, 1};
   const MatrixProblems huge(PlainMatrix{{{0, 1}, {1, 1e50}}, {{1, 1}}});

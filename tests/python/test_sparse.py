@@ -237,6 +237,20 @@ def test_no_small_graph_has_a_solution_for_b_outside_its_range(gpu):
         assert gpu.solve(sp.csr_array(a), b, allow_unconverged=True).converged == solvable
 
 
+@pytest.mark.parametrize(
+    ("rows", "x"),
+    [([[1, -1e10], [0, 1]], [1e10 + 1, 1]), ([[1e10 + 1, -1e10], [-1e10, 1e10 + 1]], [1, 1])],
+)
+def test_a_good_solution_counts_however_much_cancels(gpu, rows, x):
+    np.testing.assert_allclose(gpu.solve(sp.csr_array(rows), [1, 1]).x, x, rtol=1e-6)
+
+
+def test_a_free_beam_is_found_singular(gpu):
+    steps = sp.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(599, 600))
+    beam = steps.T @ steps @ steps.T @ steps
+    assert "singular" in refusal(lambda: gpu.solve(beam, np.random.default_rng(0).random(600)))[1]
+
+
 def test_auto_keeps_what_cg_has_gained_on_a_definite_matrix(gpu):
     line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(800, 800))
     beam, b = (line @ line).tocsc(), np.ones(800)

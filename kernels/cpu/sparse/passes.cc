@@ -83,7 +83,7 @@ void AddPasses(Registry& registry, KernelList<Rules...> /*list*/) {
 void AddMatrixPasses(Registry& registry) {
   registry.Add(std::make_shared<RowsByThread>(RowsByThread{kLeastLevelRows}));
   AddPasses(registry, PassRules{});
-  AddPortable(registry, KernelList<SummingPass<JudgeRows>>{});
+  AddPortable(registry, KernelList<SummingPass<JudgeRows>, SummingPass<JudgeRowsExactly>>{});
   AddPortable(registry, MatrixVectorKernels{});
 }
 

@@ -71,7 +71,11 @@ struct Entries {
 
 template <typename Terms>
 __device__ void AddOverLanes(Terms& sums, int lanes) {
-  for (auto& sum : sums.value) sum = OverWarp(sum, [](auto a, auto b) { return a + b; }, lanes);
+  for (int step = lanes / 2; step > 0; step /= 2) {
+    Terms other = sums;
+    for (auto& sum : other.value) sum = __shfl_xor_sync(kWholeWarp, sum, step);
+    sums += other;
+  }
 }
 
 }  // namespace headrace::cuda

@@ -165,6 +165,7 @@ void AddPasses(Registry& registry, KernelList<Rules...> /*list*/) {
 void AddMatrixPasses(Registry& registry) {
   AddPasses(registry, PassRules{});
   registry.AddKernel<SummingPass<JudgeRows>>(LaunchSummingPass<JudgeRows>);
+  registry.AddKernel<SummingPass<JudgeRowsExactly>>(LaunchSummingPass<JudgeRowsExactly>);
 }
 
 }  // namespace headrace::cuda

@@ -43,11 +43,14 @@ struct MatrixAlgebra {
     Run(team, systems, Walk::kBackward, SolveUpper{z});
   }
 
+  // Sweeps, which keep no r, are judged too often to pay for more digits.
   template <typename Team>
   HR_PORTABLE void JudgeResidual(Team& team, Systems systems, const double* b, const double* x,
                                  double* r, const Verdict& verdict) const {
-    const JudgeRows rule = {typical_diagonal, b, x, r, verdict};
-    team.Launch(SummingPass<JudgeRows>{{matrix, systems, Walk::kAny, rule}});
+    const JudgeRows rule = {typical_diagonal, b, x, verdict};
+    if (r == nullptr)
+      return team.Launch(SummingPass<JudgeRows>{{matrix, systems, Walk::kAny, rule}});
+    team.Launch(SummingPass<JudgeRowsExactly>{{matrix, systems, Walk::kAny, {rule, r}}});
   }
 };
 

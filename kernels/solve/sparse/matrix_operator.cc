@@ -92,11 +92,10 @@ class MatrixOperator : public Operator {
       Stream& stream, Method method, const Relaxation& relaxation,
       const Equations& equations) const override {
     // Beyond this, no scaling of b keeps the squares of both residuals within float64.
-    constexpr double kWidestSpread = 1e300;
-    if (traits_.largest_diagonal / kWidestSpread > traits_.least_diagonal) {
+    if (traits_.largest_diagonal / DBL_MAX > traits_.least_diagonal) {
       return Invalid("the matrix's diagonal runs from ", traits_.least_diagonal, " to ",
-                     traits_.largest_diagonal, " in magnitude; expected entries at most ",
-                     kWidestSpread, " times apart, so scale the rows");
+                     traits_.largest_diagonal, " in magnitude; expected entries at most ", DBL_MAX,
+                     " times apart, so scale the rows");
     }
     if (method == Method::kCg) {
       return Start(stream, CgSteps{equations, algebra_.weights()}, CgSteps::Pace());

@@ -14,7 +14,7 @@
 // Any other pass goes in any order; if its rule has a Total, as a portable reduction does, Settle
 // returns the row's share and Finish gets the sum.
 //
-// A rule with two sums says what an entry adds to them, in `Terms Term(value, x, companion)`. The
+// A rule with more sums says what an entry adds to them, in `Terms Term(value, x, companion)`. The
 // last is from the vector `companion`, if the rule has one.
 #pragma once
 

@@ -72,7 +72,7 @@ struct SolveUpper {
   }
 };
 
-// Passes a verdict on b - A x, and writes that to r unless it is null.
+// Passes a verdict on b - A x.
 struct JudgeRows {
   using Terms = RowSums<double, 2>;
   using Own = RowValues<double>;
@@ -82,21 +82,47 @@ struct JudgeRows {
   double typical_diagonal;
   const double* b;
   const double* x;
-  double* r;
   Verdict verdict;
 
   HR_PORTABLE Own Fetch(Place at) const { return {b[at.flat], x[at.flat]}; }
   HR_PORTABLE Terms Term(double value, double at_column, double /*companion*/) const {
     return {{value * at_column, fabs(value * at_column)}};
   }
-  HR_PORTABLE Total Settle(int64_t row, Pivot<double> pivot, Own own, Terms sums) const {
-    const double residual = own.b - (pivot.value * own.x + sums[0]);
-    if (r != nullptr) r[row] = residual;
-    return RowResidual(residual, typical_diagonal * pivot.inverse,
-                       fabs(pivot.value * own.x) + sums[1]);
+  HR_PORTABLE Total Settle(int64_t /*row*/, Pivot<double> pivot, Own own, Terms sums) const {
+    sums += Term(pivot.value, own.x, 0);
+    return RowResidual(own.b - sums[0], typical_diagonal * pivot.inverse, sums[1]);
   }
   HR_PORTABLE void Finish(SystemState* states, int64_t system, const Total& total) const {
-    verdict.Pass(states, system, StoppingRule::WithoutLuck(states[system], total));
+    verdict.Pass(states, system, total);
+  }
+};
+
+// A sum, what rounding has taken from it, and the sum of its terms' magnitudes.
+struct CompensatedSum : RowSums<double, 3> {
+  HR_PORTABLE void operator+=(const CompensatedSum& other) {
+    const double sum = value[0] + other[0];
+    const double from_other = sum - value[0];
+    const double lost = (value[0] - (sum - from_other)) + (other[0] - from_other);
+    *this = {{{sum, value[1] + other[1] + lost, value[2] + other[2]}}};
+  }
+};
+
+// The same with twice the digits, and writes b - A x to r. On a singular matrix a Krylov method can
+// grow x until b is lost in the rounding of A x, and a plain residual then come out as 0 by luck.
+struct JudgeRowsExactly : JudgeRows {
+  using Terms = CompensatedSum;
+
+  double* r;
+
+  HR_PORTABLE Terms Term(double value, double at_column, double /*companion*/) const {
+    const double product = value * at_column;
+    return {{{product, fma(value, at_column, -product), fabs(product)}}};
+  }
+  HR_PORTABLE Total Settle(int64_t row, Pivot<double> pivot, Own own, Terms sums) const {
+    sums += Term(pivot.value, own.x, 0);
+    const double residual = (own.b - sums[0]) - sums[1];
+    r[row] = residual;
+    return RowResidual(residual, typical_diagonal * pivot.inverse, sums[2]);
   }
 };
 
