@@ -34,30 +34,26 @@ void CompileCache::Get(const std::string& key, Requester requester,
 
 void CompileCache::ServeNext() {
   absl::ReleasableMutexLock lock(&mutex_);
-  auto next = queue_.begin();
-  for (auto other = next; other != queue_.end(); ++other) {
-    if (running_.count(other->caller) < running_.count(next->caller)) next = other;
-  }
-  Queued request = std::move(*next);
-  queue_.erase(next);
+  Queued request = std::move(queue_.front());
+  queue_.pop_front();
+  std::ranges::stable_partition(
+      queue_, [&](const Queued& other) { return other.caller != request.caller; });
   if (std::ranges::all_of(entries_.at(request.key).waiting, &Waiter::abandoned)) {
     auto dropped = entries_.extract(request.key);
     lock.Release();
     for (Waiter& waiter : dropped.mapped().waiting) waiter.done(absl::CancelledError("abandoned"));
     return;
   }
-  running_.insert(request.caller);
   lock.Release();
-  Publish(request, request.compile());
+  Publish(request.key, request.compile());
 }
 
-void CompileCache::Publish(const Queued& request, const Result& result) {
+void CompileCache::Publish(const std::string& key, const Result& result) {
   std::vector<Waiter> waiting;
   std::shared_ptr<const void> evicted;  // Unloaded outside the lock.
   {
     const absl::MutexLock lock(&mutex_);
-    running_.erase(running_.find(request.caller));
-    const auto entry = entries_.find(request.key);
+    const auto entry = entries_.find(key);
     waiting.swap(entry->second.waiting);
     if (result.ok()) {
       entry->second.compiled = *result;

@@ -3,7 +3,6 @@
 
 #include <list>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -16,8 +15,8 @@
 namespace headrace {
 
 // Keeps the most recently used results. Whoever holds one keeps it alive past its eviction.
-// Failures are not kept. A free thread takes the oldest request of the callers that have the fewest
-// compilations running, and drops those that nobody waits for any more. Thread-safe.
+// Failures are not kept. Callers take turns for the threads, and what nobody waits for any more is
+// not compiled. Thread-safe.
 class CompileCache {
  public:
   using Result = absl::StatusOr<std::shared_ptr<const void>>;
@@ -59,7 +58,7 @@ class CompileCache {
 
   // Takes one request off the queue, and answers it.
   void ServeNext();
-  void Publish(const Queued& request, const Result& result);
+  void Publish(const std::string& key, const Result& result);
 
   const Limits limits_;
   DeviceCounters& counters_;
@@ -67,7 +66,6 @@ class CompileCache {
   absl::node_hash_map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);
   std::list<const std::string*> by_use_ ABSL_GUARDED_BY(mutex_);  // Compiled keys, stalest first.
   std::list<Queued> queue_ ABSL_GUARDED_BY(mutex_);
-  std::multiset<uint64_t> running_ ABSL_GUARDED_BY(mutex_);  // The caller of each compilation.
   ThreadPool threads_;
 };
 

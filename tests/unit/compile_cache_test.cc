@@ -62,7 +62,7 @@ TEST_F(CompileCacheTest, EvictsTheLeastRecentlyUsedAndKeepsNoFailure) {
 
 TEST_F(CompileCacheTest, ACallerThatFillsTheQueueIsRefusedAndOvertaken) {
   OccupyBothThreads();
-  for (const char* key : {"slower 1", "slower 2", "slower 3"}) Get(key);
+  for (const char* key : {"first", "slower 2", "slower 3"}) Get(key);
   EXPECT_THAT(Get("one more").get(), FailsWith(absl::StatusCode::kResourceExhausted, "waiting"));
 
   auto neighbour = Get("quick", {.caller = 1});
