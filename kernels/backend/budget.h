@@ -28,9 +28,6 @@ class Budget {
   int64_t limit_bytes() const { return limit_bytes_; }
   int64_t used_bytes() const { return used_bytes_.load(std::memory_order_relaxed); }
   int64_t free_bytes() const { return limit_bytes_ - used_bytes(); }
-  double ShareOf(int64_t bytes) const {
-    return static_cast<double>(bytes) / static_cast<double>(limit_bytes_);
-  }
 
  private:
   friend class Reservation;

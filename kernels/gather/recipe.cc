@@ -42,14 +42,14 @@ std::string DescribePosition(int64_t flat, const Shape& shape) {
   return ToString(position);
 }
 
-// With the copy of the key that a plan has.
+// With the copy of the key that a plan has, and the allocator's rounding.
 int64_t BytesOf(const Recipe& recipe) {
   const auto of = [](const auto& list) { return list.capacity() * sizeof(list[0]); };
   size_t bytes = sizeof(Recipe) + 3 * of(recipe.code_key) + of(recipe.checks) + of(recipe.program);
   for (const Stage& stage : recipe.program) {
     bytes += of(stage.code) + of(stage.results) + of(stage.words) + of(stage.addresses);
   }
-  return static_cast<int64_t>(bytes);
+  return static_cast<int64_t>(bytes + bytes / 4);
 }
 
 }  // namespace

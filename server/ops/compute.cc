@@ -50,7 +50,7 @@ void Reply(Services& services, Call& call, Program& program, std::span<const std
         tensor.set_id(*id++);
         services.residency.Track(*value);
         StoreForCaller(services, call, tensor.id(),
-                       {.values = {*value}, .room = program.admission.host_room.Split(kIdBytes)});
+                       {.values = {*value}, .room = program.id_room.Split(kIdBytes)});
       }
     }
   }
@@ -66,7 +66,7 @@ struct Submission {
   const std::shared_ptr<Call> call;
   wire::Local<v1::RunRequest> request;
   wire::Payloads payloads;
-  int64_t host_bytes = 0;  // Of the request, and of the steps that have been planned.
+  int64_t host_bytes = 0;  // Of the request, its steps, and their plans so far.
   EncodeReply encode;
   Program program;
   ProgramBuilder builder{program, payloads, services.store, call->caller()};
@@ -115,7 +115,7 @@ absl::Status PlanAndSubmit(std::unique_ptr<Submission> submission) {
   const auto& steps = submission->request->steps();
   for (auto next = static_cast<int>(submission->program.steps.size()); next < steps.size();) {
     RETURN_IF_ERROR(submission->builder.Add(steps[next++]));
-    submission->host_bytes += submission->program.steps.back().host_bytes();
+    submission->host_bytes += submission->program.steps.back().plan->summary().plan_bytes;
     if (next < steps.size() && absl::Now() > end) return PlanLater(std::move(submission));
   }
   Submit(*submission);
@@ -161,7 +161,6 @@ absl::Status Run(Services& services, const std::shared_ptr<Call>& call, const ab
     call->Finish(absl::Cord());
     return absl::OkStatus();
   }
-  // Until they are planned, the steps are messages.
   submission->host_bytes = static_cast<int64_t>(request.size() + steps * kStepOverheadBytes);
   submission->program.name_steps = true;
   submission->program.steps.reserve(steps);

@@ -7,6 +7,13 @@
 
 namespace headrace {
 
+// `reclaimable` bytes count as free too.
+inline LoadShedder::Share ShareOf(const Budget& budget, int64_t bytes, int64_t reclaimable = 0) {
+  const auto limit = static_cast<double>(budget.limit_bytes());
+  return {static_cast<double>(bytes) / limit,
+          static_cast<double>(budget.free_bytes() + reclaimable) / limit};
+}
+
 struct Admission {
   static absl::StatusOr<Admission> Of(uint64_t caller, int64_t host_bytes,
                                       LoadShedder::Shares shares, Budget& host,
@@ -20,7 +27,7 @@ struct Admission {
   }
 
   LoadShedder::Pass pass;
-  Reservation host_room;  // For the plans, inline inputs, fetched outputs and new ids.
+  Reservation host_room;  // For the plans, inline inputs and fetched outputs.
 };
 
 }  // namespace headrace

@@ -38,9 +38,10 @@ Job::Job(Program program, Residency& residency, absl::Time deadline, Done done)
       }
     }
   }
-  for (const Step& step : program_.steps) host_bytes_ += step.host_bytes();
+  for (const Step& step : program_.steps) {
+    host_bytes_ += kStepOverheadBytes + step.plan->summary().plan_bytes;
+  }
   for (const Slot& slot : program_.slots) {
-    if (slot.role == Role::kKept) host_bytes_ += kIdBytes;
     if (slot.role == Role::kInline) host_bytes_ += slot.bytes;
     if (slot.role == Role::kFetched) host_bytes_ += FetchedBytes(*program_.device, slot.bytes);
   }
@@ -50,11 +51,9 @@ Job::Job(Program program, Residency& residency, absl::Time deadline, Done done)
 LoadShedder::Shares Job::MemoryShares() const {
   const Budget& host = residency_.host();
   const Budget& device = program_.device->memory();
-  const int64_t host_free = host.free_bytes();
-  if (&host == &device) return {host.ShareOf(host_bytes_ + device_bytes_), host.ShareOf(host_free)};
+  if (&host == &device) return {ShareOf(host, host_bytes_ + device_bytes_)};
   // A device gets room by spilling to the host.
-  return {std::max(host.ShareOf(host_bytes_), device.ShareOf(device_bytes_)),
-          std::min(host.ShareOf(host_free), device.ShareOf(device.free_bytes() + host_free))};
+  return {ShareOf(host, host_bytes_), ShareOf(device, device_bytes_, host.free_bytes())};
 }
 
 absl::Status Job::Admit(LoadShedder& shedder, absl::Time now) {
@@ -69,8 +68,13 @@ absl::Status Job::Admit(LoadShedder& shedder, absl::Time now) {
   }
   // What can never fit is refused before anything moves for it, and told its whole need.
   if (need > device.limit_bytes()) return device.Reserve(need).status();
+  Reservation id_room;
+  if (const int64_t ids = std::ranges::count(program_.slots, Role::kKept, &Slot::role); ids > 0) {
+    ASSIGN_OR_RETURN(id_room, residency_.ReserveIds(ids));
+  }
   ASSIGN_OR_RETURN(program_.admission,
                    Admission::Of(program_.caller, host_bytes_, MemoryShares(), host, shedder, now));
+  program_.id_room = std::move(id_room);
   return absl::OkStatus();
 }
 
@@ -124,11 +128,10 @@ absl::Status Job::ReserveDeviceMemory(bool may_move) {
   const absl::MutexLock lock(&mutex_);
   // Those that are here already are held first, so that none is spilled to make room for another.
   std::vector<size_t> absent;
-  const bool shared = &device.memory() == &residency_.host();
-  std::optional<int64_t> kept_bytes;  // Of the host's. The ids have theirs already.
+  int64_t kept_bytes = 0;
   for (size_t i = 0; i < program_.slots.size(); ++i) {
     const Slot& slot = program_.slots[i];
-    if (slot.role == Role::kKept) kept_bytes = kept_bytes.value_or(0) + (shared ? slot.bytes : 0);
+    if (slot.role == Role::kKept) kept_bytes += slot.bytes;
     if (slot.role != Role::kStored) continue;
     if (Location location = slot.value->Locate(); location.device == &device) {
       buffers_[i] = std::move(location.buffer);
@@ -140,8 +143,8 @@ absl::Status Job::ReserveDeviceMemory(bool may_move) {
   for (const size_t i : absent) {
     ASSIGN_OR_RETURN(buffers_[i], residency_.Bring(*program_.slots[i].value, device));
   }
-  if (kept_bytes.has_value()) {
-    RETURN_IF_ERROR(residency_.ReserveToStore(residency_.host(), *kept_bytes).status());
+  if (kept_bytes > 0 && &device.memory() == &residency_.host()) {
+    RETURN_IF_ERROR(residency_.ReserveToStore(residency_.host(), kept_bytes).status());
   }
   ASSIGN_OR_RETURN(device_room_, may_move ? residency_.MakeRoom(device, device_bytes_)
                                           : device.memory().Reserve(device_bytes_));

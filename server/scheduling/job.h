@@ -62,7 +62,6 @@ class Job {
   void Complete(int step, Item& item, const Ending& ending, StepList& ready);
 
  private:
-  // Of host or device memory, whichever is tighter.
   LoadShedder::Shares MemoryShares() const;
 
   // The most device memory in use at once. Chains the steps, if that makes it much less.

@@ -16,6 +16,10 @@ absl::Status Overloaded(absl::string_view why) {
   return WithRetryHint(status);
 }
 
+double LargerNeed(const LoadShedder::Shares& memory) {
+  return std::max(memory[0].needed, memory[1].needed);
+}
+
 }  // namespace
 
 absl::Status WithRetryHint(absl::Status status) {
@@ -37,7 +41,7 @@ bool IsOverload(const absl::Status& status) {
 LoadShedder::Pass& LoadShedder::Pass::operator=(Pass other) noexcept {
   std::swap(shedder_, other.shedder_);
   std::swap(caller_, other.caller_);
-  std::swap(memory_share_, other.memory_share_);
+  std::swap(memory_, other.memory_);
   std::swap(served_promptly_, other.served_promptly_);
   return *this;
 }
@@ -55,29 +59,41 @@ absl::StatusOr<LoadShedder::Pass> LoadShedder::Enter(uint64_t caller, Shares mem
   if (load.calls >= (backed_up ? kAssuredCalls : kMostCalls)) {
     return Overloaded(absl::StrCat("this caller has ", load.calls, " calls waiting"));
   }
-  const double in_flight = memory_share_;
-  if (load.calls > 0 && load.memory_share + memory.needed > kAssuredMemoryShare &&
-      in_flight + memory.needed > kOpenMemoryShare * std::min(in_flight + memory.free, 1.0)) {
+  if (load.calls > 0 && load.memory_share + LargerNeed(memory) > kAssuredMemoryShare &&
+      IsCrowded(memory)) {
     return Overloaded("calls in flight hold most of the memory that is left");
   }
   ++load.calls;
-  ++calls_;
-  load.memory_share += memory.needed;
-  memory_share_ += memory.needed;
+  load.memory_share += LargerNeed(memory);
+  Count(memory, 1);
   Pass pass;
   pass.shedder_ = shared_from_this();
   pass.caller_ = caller;
-  pass.memory_share_ = memory.needed;
+  pass.memory_ = memory;
   return pass;
 }
 
+bool LoadShedder::IsCrowded(const Shares& memory) const {
+  for (size_t i = 0; i < memory.size(); ++i) {
+    const double held = in_flight_[i];
+    const double not_stored = std::min(held + memory[i].free, 1.0);
+    if (memory[i].needed > 0 && held + memory[i].needed > kOpenMemoryShare * not_stored)
+      return true;
+  }
+  return false;
+}
+
+void LoadShedder::Count(const Shares& memory, int sign) {
+  calls_ += sign;
+  for (size_t i = 0; i < memory.size(); ++i) in_flight_[i] += sign * memory[i].needed;
+}
+
 void LoadShedder::Leave(const Pass& pass) {
-  --calls_;
-  memory_share_ -= pass.memory_share_;
+  Count(pass.memory_, -1);
   Shard& shard = ShardOf(pass.caller_);
   const absl::MutexLock lock(&shard.mutex);
   Load& load = shard.loads.at(pass.caller_);
-  load.memory_share -= pass.memory_share_;
+  load.memory_share -= LargerNeed(pass.memory_);
   load.served_promptly = std::max(load.served_promptly, pass.served_promptly_);
   if (--load.calls == 0) shard.loads.erase(pass.caller_);
 }

@@ -37,6 +37,13 @@ class LoadShedder : public std::enable_shared_from_this<LoadShedder> {
   // or no more than this.
   static constexpr double kAssuredMemoryShare = 1.0 / 128;
 
+  // Parts of one kind of memory.
+  struct Share {
+    double needed = 0;  // By a call.
+    double free = 1;    // To be had now, at most.
+  };
+  using Shares = std::array<Share, 2>;  // The host's, and a device's own.
+
   // A call is in flight for as long as its pass lives.
   class Pass {
    public:
@@ -55,14 +62,8 @@ class LoadShedder : public std::enable_shared_from_this<LoadShedder> {
 
     std::shared_ptr<LoadShedder> shedder_;
     uint64_t caller_ = 0;
-    double memory_share_ = 0;
+    Shares memory_ = {};
     absl::Time served_promptly_ = absl::InfinitePast();
-  };
-
-  // Parts of the server's memory.
-  struct Shares {
-    double needed;    // By a call.
-    double free = 1;  // To be had now, at most.
   };
 
   absl::StatusOr<Pass> Enter(uint64_t caller, Shares memory, absl::Time now);
@@ -72,7 +73,7 @@ class LoadShedder : public std::enable_shared_from_this<LoadShedder> {
  private:
   struct Load {
     int calls = 0;
-    double memory_share = 0;
+    double memory_share = 0;     // The sum of each call's larger one.
     absl::Time served_promptly;  // When a call last ended that had not waited long.
   };
 
@@ -81,12 +82,14 @@ class LoadShedder : public std::enable_shared_from_this<LoadShedder> {
     absl::flat_hash_map<uint64_t, Load> loads ABSL_GUARDED_BY(mutex);
   };
 
+  bool IsCrowded(const Shares& memory) const;
+  void Count(const Shares& memory, int sign);
   void Leave(const Pass& pass);
   Shard& ShardOf(uint64_t caller) { return shards_[caller % shards_.size()]; }
 
   std::array<Shard, 31> shards_;
   std::atomic<int64_t> calls_ = 0;
-  std::atomic<double> memory_share_ = 0;
+  std::array<std::atomic<double>, 2> in_flight_ = {};  // As in Shares.
 };
 
 }  // namespace headrace

@@ -51,8 +51,6 @@ struct Step {
   Timing timing;
   int batch_size = 0;
   std::any report;
-
-  int64_t host_bytes() const { return kStepOverheadBytes + plan->summary().plan_bytes; }
 };
 
 // Steps over slots. A step uses only the outputs of earlier steps.
@@ -76,6 +74,7 @@ struct Program {
   // Filled in on admission.
   Device* device = nullptr;
   Admission admission;
+  Reservation id_room;  // kIdBytes for each output that is kept.
 
   std::span<Slot> OutputsOf(const Step& step) {
     return std::span(slots).subspan(step.first_output, step.plan->summary().outputs.size());

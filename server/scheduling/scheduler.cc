@@ -35,8 +35,7 @@ size_t Scheduler::Place(const Program& program) const {
 
 absl::StatusOr<Admission> Scheduler::Admit(uint64_t caller, int64_t host_bytes) {
   Budget& host = residency_.host();
-  return Admission::Of(caller, host_bytes,
-                       {host.ShareOf(host_bytes), host.ShareOf(host.free_bytes())}, host, *shedder_,
+  return Admission::Of(caller, host_bytes, {ShareOf(host, host_bytes)}, host, *shedder_,
                        absl::Now());
 }
 

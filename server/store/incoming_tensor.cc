@@ -9,7 +9,7 @@ namespace headrace {
 absl::StatusOr<std::shared_ptr<IncomingTensor>> IncomingTensor::Allocate(Residency& residency,
                                                                          const TensorType& type) {
   auto tensor = std::make_shared<IncomingTensor>(residency, type);
-  ASSIGN_OR_RETURN(tensor->id_room_, residency.ReserveToStore(residency.host(), kIdBytes));
+  ASSIGN_OR_RETURN(tensor->id_room_, residency.ReserveIds(1));
   Device& device = *std::ranges::max(residency.devices(), {},
                                      [](Device* d) { return d->memory().free_bytes(); });
   absl::StatusOr<Reservation> room = residency.ReserveToStore(device.memory(), type.bytes());

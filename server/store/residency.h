@@ -34,6 +34,11 @@ class Residency {
   // that a full server can still work on what it holds.
   absl::StatusOr<Reservation> ReserveToStore(Budget& budget, int64_t bytes);
 
+  // Ids may take half of that sixteenth, so that a device with room can be used beside a full host.
+  absl::StatusOr<Reservation> ReserveIds(int64_t count) {
+    return host_.Reserve(count * kIdBytes, host_.limit_bytes() / 32);
+  }
+
   // Reserves device memory, first dropping idle caches and spilling the values that have been idle
   // longest, if that is needed and enough. Blocks.
   absl::StatusOr<Reservation> MakeRoom(Device& device, int64_t bytes);

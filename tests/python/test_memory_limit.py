@@ -62,6 +62,16 @@ def test_a_flood_leaves_room_for_others_beside_stored_data(small_server):
         call.cancel()
 
 
+def test_a_device_with_room_keeps_results_beside_a_full_host(start_server):
+    server = start_server("--devices", "cpu", "--host-memory", "32MiB", "--device-memory", "16MiB")
+    gpu = server.connect()
+    with gpu.put(np.zeros(30 * MIB - 2048, np.uint8)):
+        x = gpu.put([1.0])
+        steps = [gather_step("x + 1", x, delivery={"keep": True})] * 200
+        server.raw("Run")(service_pb2.RunRequest(steps=steps))
+        assert server.metric("headrace_stored_ids") == 202
+
+
 def test_a_refused_store_is_told_its_own_size_and_to_come_back(small_server):
     with small_server.connect().put(np.zeros(60 * MIB - 2048, np.uint8)):
         request = service_pb2.StoreOperatorRequest(a={"grid": {"shape": [4, 4]}})
