@@ -31,8 +31,15 @@ extern "C" const char* __tsan_default_options() {
   return "ignore_noninstrumented_modules=1 halt_on_error=1";
 }
 
-// The library evaluates a waiter's condition between a lock and an unlock that cannot be seen.
-extern "C" const char* __tsan_default_suppressions() { return "race:CastAndCallMethod"; }
+extern "C" const char* __tsan_default_suppressions() {
+  // Abseil evaluates a waiter's condition between a lock and an unlock that cannot be seen.
+  return "race:CastAndCallMethod\n"
+         // gRPC puts a callback call's birth before its reactions, and its end after them, by
+         // counters that cannot be seen either.
+         "race:StandardServices::CreateReactor\n"
+         "race:SmallCall::OnDone\n"
+         "race:~ServerCallbackReaderWriterImpl";
+}
 
 void absl::Mutex::Lock() {
   static auto* const original = Original<void(Mutex*)>();
