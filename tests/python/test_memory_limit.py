@@ -47,14 +47,18 @@ def test_the_ids_of_tiny_results_count(small_server):
 
 def test_a_flood_leaves_room_for_others_beside_stored_data(small_server):
     light, solve = small_server.connect(), small_server.raw("Solve")
+    flood = []
+
+    def all_have_arrived():
+        refused = sum(call.done() for call in flood)
+        return refused + small_server.metric("headrace_calls_in_flight") == len(flood)
+
     with light.put(np.zeros(24 * MIB, np.uint8)):
-        flood = []
         for side in (200, 50):
             endless = {"a": {"grid": {"shape": [side, side]}}, "b": {"constant": 1}}
             request = solve_pb2.SolveRequest(**endless, sweeps=10**18)
-            calls = [solve.future(request, timeout=60) for _ in range(60)]
-            wait_until(calls[-1].done)
-            flood += calls
+            flood += [solve.future(request, timeout=60) for _ in range(60)]
+            wait_until(all_have_arrived)
 
         assert light.gather("x + 1", {"x": np.ones(1 << 17)}, timeout=10).sum() == 1 << 18
         assert light.put([1, 2, 3], timeout=10).size == 3

@@ -1,6 +1,7 @@
 """Floods, stalls, oversized requests and the drain."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -188,20 +189,27 @@ def test_unread_replies_are_bounded(start_server):
 def freeze_a_reader():
     """Suspends a client of the server, as Ctrl-Z would, before its large reply has come."""
     program = """
-import sys, grpc
+import signal, sys, time, grpc
 from headrace.v1.solve_pb2 import SolveRequest
 wide_open = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 64 << 20)]
+channel = grpc.insecure_channel(sys.argv[1], wide_open)
+channel.unary_unary("/headrace.v1.Compute/Renew")(b"")
 request = SolveRequest(a={"grid": {"shape": [1500, 1500]}}, b={"constant": 1}, sweeps=1)
-solve = grpc.insecure_channel(sys.argv[1], wide_open).unary_stream("/headrace.v1.Compute/Solve")
-call = solve(request.SerializeToString())  # Nothing reads the socket until this is iterated.
-input()
+input("connected\\n")
+call = channel.unary_unary("/headrace.v1.Compute/Solve").future(request.SerializeToString())
+time.sleep(0.2)
+signal.raise_signal(signal.SIGSTOP)
 """
     clients = []
 
     def freeze(server):
-        clients.append(python("-c", program, server.address, stdin=subprocess.PIPE))
-        wait_until(lambda: server.metric("headrace_launches_total") > 0)
-        clients[-1].send_signal(signal.SIGSTOP)
+        clients.append(client := python("-c", program, server.address, stdin=subprocess.PIPE))
+        client.stdout.readline()
+        server.process.send_signal(signal.SIGSTOP)  # So that it cannot answer too soon.
+        print(file=client.stdin, flush=True)
+        os.waitpid(client.pid, os.WUNTRACED)
+        server.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: not memory_is_free(server))
 
     yield freeze
     for client in clients:
@@ -210,9 +218,8 @@ input()
 
 
 def test_a_frozen_reader_is_dropped(start_server, freeze_a_reader):
-    server = start_server("--stall-seconds", "1")
+    server = start_server("--stall-seconds", "2")
     freeze_a_reader(server)
-    assert not memory_is_free(server)
     wait_until(lambda: memory_is_free(server), seconds=30)
 
 
