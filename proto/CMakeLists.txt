@@ -14,12 +14,3 @@ add_custom_command(
   DEPENDS ${protos})
 
 headrace_library(proto SOURCES ${generated} LINKS protobuf::libprotobuf gRPC::grpc++)
-
-# The messages of gRPC's health and reflection services, for the server alone.
-set(standard grpc/health/v1/health.proto grpc/reflection/v1/reflection.proto)
-list(TRANSFORM standard REPLACE "(.*)proto$" "${out}/\\1pb.cc" OUTPUT_VARIABLE generated)
-add_custom_command(
-  OUTPUT ${generated}
-  COMMAND protobuf::protoc -I ${GRPC_PROTO_DIR} --cpp_out ${out} ${standard})
-
-headrace_library(standard_proto SOURCES ${generated} LINKS protobuf::libprotobuf)

@@ -1,5 +1,7 @@
 # Dependencies run one way: rpc -> ops -> scheduling -> store -> kernels.
 
+add_subdirectory(proto)
+
 headrace_library(store FOLDER store LINKS headrace_backend)
 headrace_library(scheduling FOLDER scheduling LINKS headrace_store absl::random_random)
 headrace_library(telemetry FOLDER telemetry
