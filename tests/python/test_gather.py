@@ -64,6 +64,9 @@ def test_an_array_and_a_plain_number(gpu, dtype):
 def test_one_array(gpu, dtype):
     texts = [f"{name}(a)" for name in [*"+-~", *EXACT_UNARY, *DTYPES, *REDUCTIONS[2:]]]
     texts += ["a ** 2", "clip(a, -1, 300)", "clip(a, None, 1)", "a * sqrt(2)"]
+    if dtype == "bool":  # Refused, as by NumPy before 2.6.
+        texts.remove("+(a)")
+        assert_fails(gpu, "+a", {"a": edge_values(dtype)}, INVALID, "not defined for bool")
     assert_each_as_numpy(gpu, texts, {"a": edge_values(dtype)})
 
 

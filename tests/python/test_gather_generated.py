@@ -107,7 +107,8 @@ class Writer:
             return
         # NumPy's where wraps a number that does not fit; Headrace refuses it, as operators do.
         wraps = text.startswith("where") and "(-3)" in text and value.dtype.kind == "u"
-        if value.ndim <= 6 and value.size <= 30_000 and not wraps:
+        plus_bool = text.startswith("+") and value.dtype == bool  # Only NumPy 2.6 and later allow.
+        if value.ndim <= 6 and value.size <= 30_000 and not wraps and not plus_bool:
             name = f"t{len(self.statements)}"
             self.statements.append(f"{name} = {text}")
             self.values[name] = value
