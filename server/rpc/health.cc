@@ -1,6 +1,7 @@
 #include "server/rpc/health.h"
 
 #include "grpc/health/v1/health.pb.h"
+#include "headrace/v1/service.grpc.pb.h"
 #include "kernels/core/status.h"
 #include "server/rpc/small_call.h"
 
@@ -38,7 +39,7 @@ class Health::Question : public SmallCall {
   void OnReadDone(bool ok) final {
     grpc::health::v1::HealthCheckRequest request;
     const absl::Status read = ok ? Decode(request) : Invalid("the call ended before its request");
-    is_ours_ = request.service().empty() || request.service() == "headrace.v1.Compute";
+    is_ours_ = request.service().empty() || request.service() == v1::Compute::service_full_name();
     read.ok() ? Answer() : End(read);
   }
 

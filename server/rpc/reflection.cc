@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "headrace/v1/service.grpc.pb.h"
+
 namespace headrace {
 namespace {
 
@@ -42,8 +44,8 @@ reflection::ServerReflectionResponse Reflect(const reflection::ServerReflectionR
   if (file != nullptr) {
     AddFiles(*file, *reply.mutable_file_descriptor_response());
   } else if (request.has_list_services()) {
-    for (const char* name :
-         {"headrace.v1.Compute", "grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection"}) {
+    for (const char* name : {v1::Compute::service_full_name(), "grpc.health.v1.Health",
+                             "grpc.reflection.v1.ServerReflection"}) {
       reply.mutable_list_services_response()->add_service()->set_name(name);
     }
   } else if (const std::string& type = request.all_extension_numbers_of_type();
