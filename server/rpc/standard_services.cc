@@ -27,9 +27,10 @@ class ReflectionCall : public SmallCall {
 
  private:
   void OnReadDone(bool ok) override {
+    if (!ok) return End(absl::OkStatus());  // The client has asked all.
     grpc::reflection::v1::ServerReflectionRequest request;
-    const absl::Status status = ok ? Decode(request) : absl::OkStatus();
-    ok&& status.ok() ? Write(Reflect(request)) : End(status);
+    const absl::Status status = Decode(request);
+    status.ok() ? Write(Reflect(request)) : End(status);
   }
 
   void OnWriteDone(bool ok) override { ok ? Read() : End(absl::CancelledError()); }
