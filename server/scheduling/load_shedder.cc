@@ -77,8 +77,9 @@ bool LoadShedder::IsCrowded(const Shares& memory) const {
   for (size_t i = 0; i < memory.size(); ++i) {
     const double held = in_flight_[i];
     const double not_stored = std::min(held + memory[i].free, 1.0);
-    if (memory[i].needed > 0 && held + memory[i].needed > kOpenMemoryShare * not_stored)
+    if (memory[i].needed > 0 && held + memory[i].needed > kOpenMemoryShare * not_stored) {
       return true;
+    }
   }
   return false;
 }
