@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <fstream>
 #include <random>
-#include <thread>
 
 #include "absl/strings/ascii.h"
 #include "absl/synchronization/notification.h"
 #include "kernels/core/status.h"
 #include "wire/address.h"
 #include "wire/byte_buffer.h"
+#include "wire/polling.h"
 #include "wire/pushback.h"
 
 namespace headrace::client {
@@ -209,7 +209,7 @@ absl::StatusOr<absl::Cord> Rpc::Unary(const absl::Cord& request) {
       Stub().PrepareUnaryCall(&context_, method_, wire::ToByteBuffer(request), &queue_);
   call->StartCall();
   call->Finish(&reply, &status, this);
-  if (!Poll()) Wait();
+  if (wire::Completion end; !wire::PollUntil(absl::Now() + kPollTime, queue_, end)) Wait();
   RETURN_IF_ERROR(wire::OutcomeOf(status, context_));
   return wire::TakeCord(reply);
 }
@@ -247,23 +247,6 @@ absl::Status Rpc::Stream(absl::Cord request,
                          absl::FunctionRef<absl::Status(const absl::Cord&)> take) {
   std::optional<absl::Cord> unsent = std::move(request);
   return Stream([&] { return std::exchange(unsent, std::nullopt); }, take);
-}
-
-// Waking a core that has gone idle can take longer than a small call, above all in a virtual
-// machine. One thread of the process polls at a time, so that many callers cost no more than one.
-bool Rpc::Poll() {
-  static std::atomic_flag is_taken;
-  if (is_taken.test_and_set()) return false;
-  void* tag = nullptr;
-  bool ok = false;
-  bool done = false;
-  for (const absl::Time end = absl::Now() + kPollTime; !done && absl::Now() < end;) {
-    std::this_thread::yield();
-    done = queue_.AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC)) ==
-           grpc::CompletionQueue::GOT_EVENT;
-  }
-  is_taken.clear();
-  return done;
 }
 
 bool Rpc::Wait() {

@@ -104,7 +104,6 @@ class Rpc {
  private:
   grpc::GenericStub Stub() const { return grpc::GenericStub(target_.channels[connection_]); }
   absl::Status AddHeaders();
-  bool Poll();  // Whether the pending operation ended within a moment.
   bool Wait();
 
   const Target& target_;
