@@ -60,6 +60,17 @@ struct Sums {
   }
 };
 
+// The largest of values that are not negative.
+template <int N>
+struct Maxima {
+  double value[N];
+
+  HR_PORTABLE friend Maxima operator+(Maxima a, const Maxima& b) {
+    for (int i = 0; i < N; ++i) a.value[i] = a.value[i] > b.value[i] ? a.value[i] : b.value[i];
+    return a;
+  }
+};
+
 template <typename Kernel>
 concept Reduction = requires { typename Kernel::Total; };
 

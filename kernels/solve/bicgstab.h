@@ -112,7 +112,7 @@ struct BicgstabSteps {
   HR_PORTABLE void Step(Team& team, const A& a, const Verdict& verdict) const {
     const Systems systems = equations.systems;
     const BicgstabVectors all = {
-        {equations.extent(), systems, weights, equations.x, r}, p, y, v, t};
+        {{equations.extent(), systems}, weights, equations.x, r}, p, y, v, t};
     team.Launch(BicgstabDirection{all});
     a.Precondition(team, systems, p, y);
     a.Apply(team, systems, y, v);

@@ -27,6 +27,14 @@ struct Systems {
   }
 };
 
+// The base of a portable kernel that covers `extent`, less the systems that are not selected.
+struct SystemKernel {
+  Extent extent;
+  Systems systems;
+
+  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
+};
+
 struct SweepVectors {
   DType dtype;
   const void* b;

@@ -16,17 +16,13 @@ struct RowWeights {
 };
 
 // The iterate and its residual, which a method updates by recurrence.
-struct KrylovVectors {
+struct KrylovVectors : SystemKernel {
   // The squares of |r| and of the weighted |r|, and a sum of the method's own.
   using MoveSums = Sums<3>;
 
-  Extent extent;
-  Systems systems;
   RowWeights weights;
   double* x;
   double* r;
-
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
 
   // Adds `step` to x, and takes its product with A from r. `own(r)` is the cell's share of the
   // third sum.

@@ -55,14 +55,7 @@ struct StoreSystems {
 // neither overflow nor vanish.
 template <typename T>
 struct InspectSystems {
-  struct Total {
-    T b;
-    T x;
-
-    HR_PORTABLE friend Total operator+(Total p, Total q) {
-      return {p.b > q.b ? p.b : q.b, p.x > q.x ? p.x : q.x};
-    }
-  };
+  using Total = Maxima<2>;
 
   // Within this many powers of two, b is near enough, which saves a pass.
   static constexpr int kHarmlessExponent = 8;
@@ -72,19 +65,18 @@ struct InspectSystems {
   const T* b;
   const T* x;
 
-  HR_PORTABLE static T Magnitude(T v) {
-    return v == v ? (v < 0 ? -v : v) : static_cast<T>(INFINITY);
-  }
+  HR_PORTABLE static double Magnitude(double v) { return v == v ? fabs(v) : INFINITY; }
 
   HR_PORTABLE Total operator()(Cell cell) const {
-    return {Magnitude(b[cell.flat]), Magnitude(x[cell.flat])};
+    return {{Magnitude(b[cell.flat]), Magnitude(x[cell.flat])}};
   }
-  HR_PORTABLE void Finish(int64_t system, Total largest) const {
+  HR_PORTABLE void Finish(int64_t system, const Total& maxima) const {
+    const auto [largest_b, largest_x] = maxima.value;
     SystemState& state = states[system];
-    if (largest.x > DBL_MAX) state.fault = SystemState::Fault::kNonFiniteX0;
-    if (largest.b > DBL_MAX) state.fault = SystemState::Fault::kNonFiniteB;
+    if (largest_x > DBL_MAX) state.fault = SystemState::Fault::kNonFiniteX0;
+    if (largest_b > DBL_MAX) state.fault = SystemState::Fault::kNonFiniteB;
     int exponent = 0;
-    if (!state.finished()) frexp(static_cast<double>(largest.b), &exponent);
+    if (!state.finished()) frexp(largest_b, &exponent);
     if (abs(exponent) <= kHarmlessExponent) exponent = 0;
     state.scale = ldexp(1.0, exponent < -1022 ? 1022 : exponent > 1022 ? -1022 : -exponent);
   }

@@ -71,11 +71,11 @@ struct Entries {
 
 template <typename Terms>
 __device__ void AddOverLanes(Terms& sums, int lanes) {
-  for (int step = lanes / 2; step > 0; step /= 2) {
-    Terms other = sums;
-    for (auto& sum : other.value) sum = __shfl_xor_sync(kWholeWarp, sum, step);
-    sums += other;
-  }
+  const auto add = [](Terms a, const Terms& b) {
+    a += b;
+    return a;
+  };
+  sums = OverWarp(sums, add, lanes);
 }
 
 }  // namespace headrace::cuda

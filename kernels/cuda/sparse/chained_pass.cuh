@@ -185,14 +185,11 @@ __global__ void __launch_bounds__(kPassWarps* kWarpLanes, 3)
 
 // A portable kernel, with a cell for each row of the run.
 template <typename Real>
-struct EmptyMailboxes {
-  Extent extent;
-  Systems systems;
+struct EmptyMailboxes : SystemKernel {
   Chain chain;
   int64_t size;
   Real* x;  // At the run's first row.
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
   __device__ void operator()(Cell cell) const {
     const Mailbox<Real> mailbox = chain.MailboxesOf<Real>(cell.system)[cell.x];
     x[cell.system * size + cell.x] = Mailbox<Real>::Unwrap(mailbox.word);

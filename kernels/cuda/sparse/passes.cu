@@ -100,9 +100,10 @@ class BundlePass {
     RETURN_IF_ERROR(LaunchWarps(ChainedPass<Rule>, std::min<int64_t>(warps, run.count), 1, chain));
     if constexpr (Rule::kPart == Part::kBoth) {
       const Extent extent = {.systems = pass_.systems.count, .columns = run.rows};
-      return LaunchPortable(stream_,
-                            EmptyMailboxes<Real>{extent, pass_.systems, chain, pass_.matrix.size,
-                                                 pass_.rule.x + run.first_row});
+      return LaunchPortable(
+          stream_,
+          EmptyMailboxes<Real>{
+              {extent, pass_.systems}, chain, pass_.matrix.size, pass_.rule.x + run.first_row});
     }
     return absl::OkStatus();
   }

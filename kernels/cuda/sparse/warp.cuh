@@ -1,6 +1,8 @@
 // For kernels whose blocks are one warp wide, with a warp for each threadIdx.y.
 #pragma once
 
+#include <cub/util_ptx.cuh>
+
 namespace headrace::cuda {
 
 inline constexpr int kWarpLanes = 32;
@@ -12,7 +14,7 @@ __device__ inline int Lane() { return static_cast<int>(threadIdx.x); }
 template <typename T, typename Combine>
 __device__ T OverWarp(T value, Combine combine, int lanes = kWarpLanes) {
   for (int step = lanes / 2; step > 0; step /= 2) {
-    value = combine(value, __shfl_xor_sync(kWholeWarp, value, step));
+    value = combine(value, cub::ShuffleIndex<kWarpLanes>(value, Lane() ^ step, kWholeWarp));
   }
   return value;
 }

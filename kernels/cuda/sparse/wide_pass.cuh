@@ -49,7 +49,7 @@ __device__ bool CompleteRows(Terms& sums, const BundleLaunch& launch, const Bund
 template <typename Total>
 __device__ void LeaveTotal(Total total, const BundleLaunch& launch, const Bundle& bundle,
                            int64_t system, int32_t index, bool complete) {
-  for (double& sum : total.value) sum = OverWarp(sum, [](double a, double b) { return a + b; });
+  total = OverWarp(total, [](const Total& a, const Total& b) { return a + b; });
   if (Lane() != 0) return;
   Total* const own = static_cast<Total*>(launch.totals) + system * launch.bundle_count + index;
   if (bundle.piece > 0) *own = {};

@@ -3,7 +3,7 @@
 
 #include "kernels/solve/grid/interpolation.h"
 #include "kernels/solve/grid/stacks.h"
-#include "kernels/solve/grid/system_kernel.h"
+#include "kernels/solve/grid/stencil_kernel.h"
 
 namespace headrace::grid {
 

@@ -68,27 +68,21 @@ struct TakeStep : SystemKernel {
 // the level of x there. The cycle's corrections do. This takes the step, and leaves the iterate in
 // doubt until the steps are small too.
 struct TakeDoubtedStep : TakeStep {
-  struct Total {
-    double change;
-    double x;
-
-    HR_PORTABLE friend Total operator+(Total a, Total b) {
-      return {a.change > b.change ? a.change : b.change, a.x > b.x ? a.x : b.x};
-    }
-  };
+  using Total = Maxima<2>;
 
   // A step measures the error that came before it, so it may be this many tolerances.
   static constexpr double kSlack = 10;
 
   HR_PORTABLE Total operator()(Cell cell) const {
     const double change = Take(cell);
-    return {fabs(change), fabs(x[cell.flat])};
+    return {{fabs(change), fabs(x[cell.flat])}};
   }
-  HR_PORTABLE void Finish(int64_t system, const Total& largest) const {
-    const double doubt = largest.change / kSlack;
+  HR_PORTABLE void Finish(int64_t system, const Total& maxima) const {
+    const auto [largest_change, largest_x] = maxima.value;
+    const double doubt = largest_change / kSlack;
     // A tighter rtol than the default is asked of the residual alone.
-    const bool settled = doubt <= StoppingRule::kDefaultRtol * largest.x;
-    systems.states[system].doubt = settled ? 0 : fmin(doubt / largest.x, 1.0);
+    const bool settled = doubt <= StoppingRule::kDefaultRtol * largest_x;
+    systems.states[system].doubt = settled ? 0 : fmin(doubt / largest_x, 1.0);
   }
 };
 

@@ -193,23 +193,37 @@ struct GatherLeaks : RegionSums<float> {
   }
 };
 
-// One tier of a tree within each region: adds up kFanIn sums that lie `stride` apart.
+// One tier of a tree within each region. A parent's children lie `stride` apart, and it is the
+// first.
 template <typename T>
-struct MergeRegionSums : RegionSums<T> {
+struct Tier : RegionSums<T> {
   static constexpr int64_t kFanIn = 16;
 
   int64_t stride;  // A power of two.
 
-  HR_PORTABLE void operator()(Cell place) const {
-    const int start = this->starts[place.x];
-    if (((place.x - start) & (kFanIn * stride - 1)) != 0) return;
-    double sum = 0;
-    for (int64_t i = 0; i < kFanIn * stride && place.x + i < this->extent.columns &&
-                        this->starts[place.x + i] == start;
+  HR_PORTABLE bool IsParent(int64_t place) const {
+    return ((place - this->starts[place]) & (kFanIn * stride - 1)) == 0;
+  }
+
+  template <typename Visit>
+  HR_PORTABLE void ForEachChild(int64_t parent, Visit visit) const {
+    const int start = this->starts[parent];
+    for (int64_t i = parent;
+         i < parent + kFanIn * stride && i < this->extent.columns && this->starts[i] == start;
          i += stride) {
-      sum += this->sums[place.flat + i];
+      visit(i);
     }
-    this->sums[place.flat] = static_cast<T>(sum);
+  }
+};
+
+template <typename T>
+struct MergeRegionSums : Tier<T> {
+  HR_PORTABLE void operator()(Cell place) const {
+    if (!this->IsParent(place.x)) return;
+    T* const own = this->sums + (place.flat - place.x);
+    double sum = 0;
+    this->ForEachChild(place.x, [&](int64_t i) { sum += own[i]; });
+    own[place.x] = static_cast<T>(sum);
   }
 };
 
@@ -223,30 +237,25 @@ struct Election {
   int* parents;
 };
 
-// One tier of the count, which goes like that of MergeRegionSums.
-struct CountVotes : RegionSums<double> {
+struct CountVotes : Tier<double> {
   Election election;
-  int64_t stride;
 
   HR_PORTABLE void operator()(Cell place) const {
-    constexpr int64_t kFanIn = MergeRegionSums<double>::kFanIn;
-    const auto& [ties, roots, leaders, leads, parents] = election;
-    const int start = starts[place.x];
-    if (((place.x - start) & (kFanIn * stride - 1)) != 0) return;
+    if (!IsParent(place.x)) return;
     auto leader = static_cast<int>(lattice_cells);
     double lead = 0;
-    for (int64_t i = place.x;
-         i < place.x + kFanIn * stride && i < extent.columns && starts[i] == start; i += stride) {
+    ForEachChild(place.x, [&](int64_t i) {
+      const auto& [ties, roots, leaders, leads, parents] = election;
       const int root = stride == 1 ? roots[cells[i]] : leaders[i];
-      if (root == lattice_cells) continue;
+      if (root == lattice_cells) return;
       const double votes = stride == 1 ? ties.conductivity[cells[i]] / ties.top : leads[i];
       if (leader == lattice_cells) leader = root;
       lead += root == leader ? votes : -votes;
       if (lead < 0) leader = root;
       lead = fabs(lead);
-    }
-    leaders[place.x] = leader;
-    leads[place.x] = static_cast<float>(lead);
+    });
+    election.leaders[place.x] = leader;
+    election.leads[place.x] = static_cast<float>(lead);
   }
 };
 

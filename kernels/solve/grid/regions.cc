@@ -44,8 +44,8 @@ absl::Status Regions<T>::Search(Stream& stream, Agenda& agenda, const Ties& ties
 
 template <typename T>
 void Regions<T>::Merge(Stream& stream, const RegionSums<T>& sums) {
-  for (int64_t stride = 1; stride < sums.extent.columns; stride *= MergeRegionSums<T>::kFanIn) {
-    stream.Launch(MergeRegionSums<T>{sums, stride});
+  for (int64_t stride = 1; stride < sums.extent.columns; stride *= Tier<T>::kFanIn) {
+    stream.Launch(MergeRegionSums<T>{{sums, stride}});
   }
 }
 
@@ -64,8 +64,8 @@ void Regions<T>::Hold(Stream& stream, const Election& election) const
   const RegionSums<T> regions = Into(1, nullptr);
   int64_t stride = 1;
   do {
-    stream.Launch(CountVotes{regions, election, stride});
-    stride *= MergeRegionSums<T>::kFanIn;
+    stream.Launch(CountVotes{{regions, stride}, election});
+    stride *= Tier<T>::kFanIn;
   } while (stride < places_);
   stream.Launch(AnchorWinners{regions, election});
 }

@@ -5,7 +5,7 @@
 
 #include "kernels/core/tensor_type.h"
 #include "kernels/solve/grid/lattice.h"
-#include "kernels/solve/grid/system_kernel.h"
+#include "kernels/solve/grid/stencil_kernel.h"
 
 namespace headrace::grid {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/solve/grid/colours.h"
+#include "kernels/solve/grid/stencil_kernel.h"
 #include "kernels/solve/grid/stencils.h"
-#include "kernels/solve/grid/system_kernel.h"
 
 namespace headrace::grid {
 

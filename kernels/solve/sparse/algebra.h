@@ -48,21 +48,20 @@ struct MatrixAlgebra {
   HR_PORTABLE void JudgeResidual(Team& team, Systems systems, const double* b, const double* x,
                                  double* r, const Verdict& verdict) const {
     const JudgeRows rule = {typical_diagonal, b, x, verdict};
-    if (r == nullptr)
-      return team.Launch(SummingPass<JudgeRows>{{matrix, systems, Walk::kAny, rule}});
-    team.Launch(SummingPass<JudgeRowsExactly>{{matrix, systems, Walk::kAny, {rule, r}}});
+    if (r == nullptr) {
+      team.Launch(SummingPass<JudgeRows>{{matrix, systems, Walk::kAny, rule}});
+    } else {
+      team.Launch(SummingPass<JudgeRowsExactly>{{matrix, systems, Walk::kAny, {rule, r}}});
+    }
   }
 };
 
-struct MeasureMatrixRightSide {
+struct MeasureMatrixRightSide : SystemKernel {
   using Total = ResidualSums;
 
-  Extent extent;
-  Systems systems;
   RowWeights weights;
   const double* b;
 
-  HR_PORTABLE bool Skips(int64_t system) const { return systems.Skips(system); }
   HR_PORTABLE Total operator()(Cell cell) const {
     return RowResidual(b[cell.flat], weights[cell.x], 0);
   }

@@ -140,7 +140,7 @@ struct CgSteps {
   static Iteration::Pace Pace() { return {.passes = 2}; }
 
   HR_PORTABLE CgVectors For(Systems systems) const {
-    return {{equations.extent(), systems, weights, equations.x, r}, y, s, p, q, w};
+    return {{{equations.extent(), systems}, weights, equations.x, r}, y, s, p, q, w};
   }
 
   template <typename Team, typename A>

@@ -80,7 +80,7 @@ class MatrixOperator : public Operator {
 
   void MeasureRightSide(Stream& stream, Systems systems, const double* b) const override {
     const Extent extent = {.systems = systems.count, .columns = algebra_.matrix.size};
-    stream.Launch(MeasureMatrixRightSide{extent, systems, algebra_.weights(), b});
+    stream.Launch(MeasureMatrixRightSide{{extent, systems}, algebra_.weights(), b});
   }
 
   void JudgeResidual(Stream& stream, Systems systems, const double* b, const double* x, double* r,

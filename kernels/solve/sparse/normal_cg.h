@@ -85,7 +85,7 @@ struct NormalCgSteps {
   template <typename A>
   void Step(Stream& stream, const A& a, const Verdict& verdict) const {
     const Systems systems = equations.systems;
-    const NormalCgVectors all = {{equations.extent(), systems, weights, equations.x, r}, p, q};
+    const NormalCgVectors all = {{{equations.extent(), systems}, weights, equations.x, r}, p, q};
     a.ApplyTranspose(stream, systems, r, q);
     stream.Launch(NormalCgBeta{all});
     stream.Launch(NormalCgDirection{all});
