@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <vector>
 
@@ -14,14 +15,22 @@ namespace {
 // Faulting a fresh result in 4 KiB at a time would cost more than computing it.
 constexpr int64_t kHugePageBytes = 2 << 20;
 
+// A loop over arrays that all began a huge page would use one set of the cache for all of them, and
+// its loads would be taken for those of the store before. So they begin at one of several offsets.
+constexpr int64_t kOffsets = 16;
+constexpr int64_t kOffsetStepBytes = 4096 + kAlignmentBytes;
+
 // Keeps a few large blocks that were released, as even huge pages are slow to come by, above all in
 // a virtual machine. It frees them before it allocates, so they never raise the blocks' peak.
 class LargeBlocks {
  public:
   std::byte* Take(int64_t bytes) {
     if (std::byte* const spare = TakeSpare(bytes)) return spare;
-    void* const data = std::aligned_alloc(kHugePageBytes, bytes);
-    if (data != nullptr) madvise(data, bytes, MADV_HUGEPAGE);
+    void* data = nullptr;
+    if (posix_memalign(&data, kHugePageBytes, bytes + kOffsets * kOffsetStepBytes) != 0) {
+      return nullptr;
+    }
+    madvise(data, bytes, MADV_HUGEPAGE);
     return static_cast<std::byte*>(data);
   }
 
@@ -68,9 +77,11 @@ Buffer AllocateHostMemory(int64_t bytes) {
   }
   static auto* const blocks = new LargeBlocks;  // Buffers may outlive any other owner.
   const int64_t rounded = RoundUp(bytes, kHugePageBytes);
-  std::byte* const data = blocks->Take(rounded);
-  if (data == nullptr) return {};
-  return {{data, [rounded](std::byte* block) { blocks->Release(block, rounded); }}, bytes};
+  std::byte* const block = blocks->Take(rounded);
+  if (block == nullptr) return {};
+  static std::atomic<int64_t> turn = 0;
+  std::byte* const data = block + turn++ % kOffsets * kOffsetStepBytes;
+  return {{data, [block, rounded](std::byte*) { blocks->Release(block, rounded); }}, bytes};
 }
 
 }  // namespace headrace
