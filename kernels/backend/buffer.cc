@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kHugePageBytes = 2 << 20;
 
 // A loop over arrays that all began a huge page would use one set of the cache for all of them, and
-// its loads would be taken for those of the store before. So they begin at one of several offsets.
+// its loads would stall behind its stores (4 KiB aliasing). So they begin at different offsets.
 constexpr int64_t kOffsets = 16;
 constexpr int64_t kOffsetStepBytes = 4096 + kAlignmentBytes;
 
