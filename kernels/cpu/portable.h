@@ -25,7 +25,7 @@ class Pieces {
 
   int64_t per_system() const { return per_system_; }
   int64_t count() const { return extent_.systems * per_system_; }
-  int64_t grain() const { return 4 * kCells / std::min(extent_.cells(), kCells); }
+  int64_t grain() const { return kCells / std::min(extent_.cells(), kCells); }
 
   // Calls `visit(cell, count)` with the first cell of each run in the piece.
   template <typename Visit>
