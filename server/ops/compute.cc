@@ -129,9 +129,8 @@ absl::Status RunSingleStep(Services& services, const std::shared_ptr<Call>& call
   auto submission = std::make_unique<Submission>(services, call);
   v1::Step& step = *submission->request->add_steps();
   step.set_fetch(true);
-  const auto* field = v1::Step::descriptor()->FindFieldByName(std::string(how.operation));
-  RETURN_IF_ERROR(wire::Decode(request, *v1::Step::GetReflection()->MutableMessage(&step, field),
-                               submission->payloads, kRequestLimits));
+  auto& operation = *v1::Step::GetReflection()->MutableMessage(&step, how.operation);
+  RETURN_IF_ERROR(wire::Decode(request, operation, submission->payloads, kRequestLimits));
   submission->program.slots.reserve(4);
   submission->program.observer = std::move(how.observer);
   submission->encode = [encode = std::move(how.encode)](v1::RunResponse& response,
@@ -142,10 +141,10 @@ absl::Status RunSingleStep(Services& services, const std::shared_ptr<Call>& call
   return PlanAndSubmit(std::move(submission));
 }
 
-Handler SingleStepHandler(std::string operation) {
-  return [operation = std::move(operation)](Services& services, const std::shared_ptr<Call>& call,
-                                            const absl::Cord& request) {
-    return RunSingleStep(services, call, request, {.operation = operation});
+Handler SingleStepHandler(const std::string& operation) {
+  const auto* field = v1::Step::descriptor()->FindFieldByName(operation);
+  return [field](Services& services, const std::shared_ptr<Call>& call, const absl::Cord& request) {
+    return RunSingleStep(services, call, request, {.operation = field});
   };
 }
 

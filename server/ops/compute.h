@@ -8,7 +8,7 @@ namespace headrace {
 
 // One step's call, which is a Run of that step.
 struct SingleStep {
-  absl::string_view operation;  // Its field in v1::Step.
+  const google::protobuf::FieldDescriptor* operation;  // Its field in v1::Step.
 
   // Makes the call's last message, if that is not the result itself.
   std::function<absl::Cord(v1::Result&, const wire::Payloads&)> encode;
@@ -18,7 +18,7 @@ struct SingleStep {
 absl::Status RunSingleStep(Services& services, const std::shared_ptr<Call>& call,
                            const absl::Cord& request, SingleStep how);
 
-Handler SingleStepHandler(std::string operation);
+Handler SingleStepHandler(const std::string& operation);
 
 absl::Status Run(Services& services, const std::shared_ptr<Call>& call, const absl::Cord& request);
 

@@ -150,7 +150,8 @@ absl::Status WatchSolve(Services& services, const std::shared_ptr<Call>& call,
     update.mutable_progress()->set_residual(solve->residual);
     call->Write(wire::Encode(update), [](bool) {});
   };
-  return RunSingleStep(services, call, request, {"solve", last_message, send_progress});
+  const auto* field = v1::Step::descriptor()->FindFieldByNumber(v1::Step::kSolve);
+  return RunSingleStep(services, call, request, {field, last_message, send_progress});
 }
 
 absl::Status StoreOperator(Services& services, const std::shared_ptr<Call>& call,
