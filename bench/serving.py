@@ -11,7 +11,7 @@ from bench.harness import PROGRAMS, Row, Server, load, on_gpu, server, serving, 
 from bench.transfers import cpp_ms_with_bytes
 
 BUSY = ("--connections", "8", "--depth", "32")
-AFTER_IDLING = ("--think-seconds", "5", "--connections", "1", "--seconds", "16")
+AFTER_IDLING = ("--think-seconds", "5", "--connections", "1", "--seconds", "101")
 
 
 def small_calls(ours: str, echo: str, tuned: str, plain: str) -> Iterator[Row]:
@@ -43,11 +43,11 @@ def large_call(ours: str, plain: str) -> Iterator[Row]:
 
 
 def after_idling(ours: Server, echo: str) -> Iterator[Row]:
-    """Both at once: each gets one call every five seconds."""
+    """Both at once, by turns: each gets twenty calls, five seconds apart."""
     start, used = time.perf_counter(), ours.cpu_seconds()
     with ThreadPoolExecutor() as pool:
         beside = pool.submit(load, echo, "--unchecked", *AFTER_IDLING)
-        time.sleep(0.2)
+        time.sleep(2.5)
         alone, echoed = load(ours.address, *AFTER_IDLING)["p50_us"], beside.result()["p50_us"]
     yield Row("4 KiB gather, after 5 idle seconds", alone, "bare echo", echoed, "us", 1 / 1.5)
     ticks = max(ours.cpu_seconds() - used, 0.01)  # The kernel counts in hundredths.
