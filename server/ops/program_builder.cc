@@ -7,12 +7,12 @@ namespace {
 
 using Role = Slot::Role;
 
-// Tensors' data may fill a reply but for this.
-constexpr int64_t kReplyStructureBytes = 4 << 20;
+// What tensors' data may fill of a reply. The rest is for its structure.
+constexpr int64_t kMostReplyDataBytes = kMaxMessageBytes - (4 << 20);
 
 absl::Status ReplyTooLarge(int64_t bytes) {
-  return OverLimit("the reply would hold ", FormatBytes(bytes), ", and a message's limit is ",
-                   FormatBytes(kMaxMessageBytes),
+  return OverLimit("the reply would hold ", FormatBytes(bytes), " of data, and its limit is ",
+                   FormatBytes(kMostReplyDataBytes),
                    ", so set delivery.keep and fetch the output with Download");
 }
 
@@ -37,11 +37,11 @@ absl::Status ProgramBuilder::Add(const v1::Step& step) {
 absl::Status ProgramBuilder::AddOutputs(const Plan& plan, const v1::Delivery& delivery,
                                         bool fetch) {
   const auto step = static_cast<int>(program_.steps.size());
-  constexpr int64_t kRoom = kMaxMessageBytes - kReplyStructureBytes;
   for (const TensorType& type : plan.summary().outputs) {
     const int64_t reply_bytes = reply_bytes_ + type.bytes();
-    const bool overflows = delivery.store_above_bytes() > 0 &&
-                           reply_bytes > std::min(delivery.store_above_bytes(), kRoom);
+    const bool overflows =
+        delivery.store_above_bytes() > 0 &&
+        reply_bytes > std::min(delivery.store_above_bytes(), kMostReplyDataBytes);
     Role role = Role::kTemporary;
     if (delivery.keep() || (fetch && overflows)) {
       role = Role::kKept;
@@ -50,7 +50,7 @@ absl::Status ProgramBuilder::AddOutputs(const Plan& plan, const v1::Delivery& de
     } else if (fetch) {
       role = Role::kFetched;
       reply_bytes_ = reply_bytes;
-      if (reply_bytes > kRoom) return ReplyTooLarge(reply_bytes);
+      if (reply_bytes > kMostReplyDataBytes) return ReplyTooLarge(reply_bytes);
     }
     program_.slots.push_back({.role = role, .bytes = type.bytes(), .producer = step});
   }
