@@ -137,7 +137,7 @@ class QueueServer : public RpcServer {
   }
 
  private:
-  absl::StatusOr<Caller> Admit(const RpcMethod& method, const grpc::ServerContext& context) const {
+  absl::StatusOr<Caller> Accept(const RpcMethod& method, const grpc::ServerContext& context) const {
     absl::StatusOr<Caller> caller = access_.Identify(context);
     if (!caller.ok() || !draining_ || !method.starts_work) return caller;
     return absl::UnavailableError(
@@ -159,7 +159,7 @@ class QueueServer : public RpcServer {
       };
       const RpcMethod& method = methods_[index];
       endpoints_.push_back({method, services_, queue.calls, IntakeOf(method),
-                            std::bind_front(&QueueServer::Admit, this, std::cref(method)), request,
+                            std::bind_front(&QueueServer::Accept, this, std::cref(method)), request,
                             queue.life, slow_call});
       for (int i = 0; i < kAwaitedCalls; ++i) AwaitCall(endpoints_.back());
     }

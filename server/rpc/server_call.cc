@@ -112,7 +112,7 @@ class ServerCall final : public Call, public std::enable_shared_from_this<Server
   }
 
   absl::Status GetInLine() {
-    ASSIGN_OR_RETURN(caller_, endpoint_.admit(context_));
+    ASSIGN_OR_RETURN(caller_, endpoint_.accept(context_));
     return endpoint_.intake.Begin(caller_.connection,
                                   [self = shared_from_this()] { self->ReadRequest(); });
   }

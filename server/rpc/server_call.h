@@ -52,7 +52,7 @@ struct Endpoint {
   Intake& intake;
 
   // Says who is calling, or why the call is not served, before any of it is read.
-  std::function<absl::StatusOr<Caller>(const grpc::ServerContext&)> admit;
+  std::function<absl::StatusOr<Caller>(const grpc::ServerContext&)> accept;
 
   // Asks gRPC for the method's next call.
   std::function<void(grpc::ServerContext&, RawStream&, Event&)> request;
