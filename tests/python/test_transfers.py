@@ -52,6 +52,12 @@ def test_sizes_around_chunks_and_parts_come_back(gpu, size):
     assert np.array_equal(gpu.gather("a", {"a": array}), array)
 
 
+def test_a_long_stream_of_chunks_keeps_each_apart(server):
+    array = np.random.default_rng(0).integers(256, size=41 * MIB + 3, dtype=np.uint8)
+
+    assert np.array_equal(server.connect(connections=1).put(array).numpy(), array)
+
+
 def test_a_thread_that_outlives_the_main_one_can_transfer(server):
     program = f"""
 import headrace, numpy, threading

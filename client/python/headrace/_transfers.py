@@ -4,6 +4,8 @@ The chunks are framed here, because Protobuf would copy each of them twice more.
 """
 
 import functools
+import io
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from concurrent import futures
@@ -44,7 +46,8 @@ class _Part:
         lead = UploadRequest(header=header).SerializeToString()
         if self.bytes.size <= _CHUNK_BYTES:
             # On the wire this is a stream of one message, for which grpcio would start two threads.
-            reply = target.call("Upload", _with_data(lead, self.bytes), deadline, self.connection)
+            message = b"".join((_data_head(lead, self.bytes.size), self.bytes.data))
+            reply = target.call("Upload", message, deadline, self.connection)
             self.moved = self.bytes.size
             return reply
         call = target.write("Upload", self._chunks(lead), deadline, self.connection)
@@ -63,8 +66,10 @@ class _Part:
             raise Error(grpc.StatusCode.DATA_LOSS, message)
 
     def _chunks(self, lead: bytes) -> Iterator[bytes]:
+        # grpcio still holds one message when it asks for the next.
+        buffers = itertools.cycle((io.BytesIO(), io.BytesIO()))
         while (chunk := self.bytes[self.moved : self.moved + _CHUNK_BYTES]).size:
-            yield _with_data(lead, chunk)
+            yield _join_in(next(buffers), _data_head(lead, chunk.size), chunk)
             lead = b""
             self.moved += chunk.size
 
@@ -160,8 +165,23 @@ def _move(
         return [job.result() for job in jobs]
 
 
-def _with_data(lead: bytes, data: NDArray[np.uint8]) -> bytes:
-    return b"".join((lead, _varint(_DATA_TAG), _varint(data.size), data.data))
+def _data_head(lead: bytes, size: int) -> bytes:
+    return lead + _varint(_DATA_TAG) + _varint(size)
+
+
+def _join_in(buffer: io.BytesIO, head: bytes, data: NDArray[np.uint8]) -> bytes:
+    """As `bytes.join`, but other threads run during the copy.
+
+    The result is the buffer's own memory, which the next call reuses if it has been let go.
+    """
+    size = len(head) + data.size
+    buffer.seek(size - 1)
+    buffer.write(b"\0")
+    buffer.truncate()
+    with buffer.getbuffer() as view:
+        view[: len(head)] = head
+        np.frombuffer(view, np.uint8)[len(head) :] = data
+    return buffer.getvalue()
 
 
 def _data_field(chunk: bytes) -> NDArray[np.uint8]:
