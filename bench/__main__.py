@@ -5,6 +5,8 @@ import bisect
 import dataclasses
 import importlib
 import json
+import os
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -23,12 +25,19 @@ def describe(row: harness.Row) -> str:
     )
 
 
+def describe_host() -> str:
+    """A virtual machine may hide its processor's name, but not the model's number."""
+    found = re.findall(r"^model(?: name)?\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    return f"{os.cpu_count()} cores, model {' '.join(found[:2])}"
+
+
 @dataclasses.dataclass
 class Report:
     """The rows so far, worst first. The file is kept up to date, since a run may be cut short."""
 
     file: Path | None
     device: str = "no device"
+    host: str = dataclasses.field(default_factory=describe_host)
     rows: list[harness.Row] = dataclasses.field(default_factory=list)
 
     def add(self, row: harness.Row) -> None:
@@ -36,7 +45,8 @@ class Report:
         bisect.insort(self.rows, row, key=lambda row: (row.target is None, row.margin))
         if self.file:
             table = [dataclasses.asdict(row) | {"ratio": row.ratio} for row in self.rows]
-            self.file.write_text(json.dumps({"device": self.device, "rows": table}, indent=1))
+            report = {"device": self.device, "host": self.host, "rows": table}
+            self.file.write_text(json.dumps(report, indent=1))
 
 
 def run_suite(suite: str, devices: str, report: Report) -> None:
@@ -64,7 +74,8 @@ def main() -> None:
             traceback.print_exc()
             failed.append(suite)
 
-    print(f"\nOn {report.device}, worst first, the rows with a target before the others:")
+    print(f"\nOn {report.device}, with {report.host}.")
+    print("Worst first, the rows with a target before the others:")
     print(*map(describe, report.rows), sep="\n")
     if failed:
         sys.exit(f"These suites failed: {', '.join(failed)}")

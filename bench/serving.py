@@ -1,7 +1,7 @@
 """The serving path over loopback, against a bare gRPC echo and a plain C++ server."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -56,30 +56,38 @@ def after_idling(ours: Server, echo: str) -> Iterator[Row]:
     )
 
 
-def beside_long_work(address: str) -> Iterator[Row]:
-    """1,000 small calls a second, while a large solve and a large upload repeat."""
-    with headrace.connect(address) as gpu:
+def beside_long_work(ours: str, echo: str) -> Iterator[Row]:
+    """1,000 small calls a second, while a large solve and a large upload repeat.
+
+    The echo's calls beside the same work show how much of the tail is the host's.
+    """
+    with headrace.connect(ours) as gpu:
         b = gpu.put(np.random.default_rng(0).random((8192, 8192), dtype=np.float32))
         gibibyte = np.ones(1 << 30, np.uint8)
 
         def solve() -> None:
             gpu.solve(headrace.Grid(b.shape), b, sweeps=2400, keep=True)
 
-        def keep_uploading() -> None:
-            while not small.done():
+        def keep_uploading(until: Callable[[], bool]) -> None:
+            while not until():
                 gpu.put(gibibyte).free()
 
+        def together(address: str, *flags: str) -> tuple[float, float]:
+            """The small calls' p99 in microseconds, and the solve's milliseconds."""
+            with ThreadPoolExecutor() as pool:
+                small = pool.submit(load, address, "--rate", "1000", "--seconds", "3", *flags)
+                uploads = pool.submit(keep_uploading, small.done)
+                solves = []
+                while not small.done():
+                    solves.append(wall_ms(solve, runs=1))
+                uploads.result()
+            return small.result()["p99_us"], float(np.median(solves))
+
         undisturbed = wall_ms(solve, runs=3)
-        with ThreadPoolExecutor() as pool:
-            small = pool.submit(load, address, "--rate", "1000", "--seconds", "3")
-            uploads = pool.submit(keep_uploading)
-            disturbed = []
-            while not small.done():
-                disturbed.append(wall_ms(solve, runs=1))
-            uploads.result()
-    p99 = small.result()["p99_us"]
+        p99, slowed = together(ours)
+        echoed, _ = together(echo, "--unchecked")
     yield Row("p99 of small calls beside long work", p99, "goal", 2000, "us", 1)
-    slowed = float(np.median(disturbed))
+    yield Row("p99 of small calls beside long work", p99, "bare echo", echoed, "us")
     yield Row("the solve beside them", slowed, "the same alone", undisturbed, target=0.5)
 
 
@@ -98,4 +106,4 @@ def rows(gpu: headrace.Connection) -> Iterator[Row]:
             yield from small_calls(ours.address, echo.address, tuned.address, plain.address)
             yield from large_call(ours.address, plain.address)
             yield from after_idling(ours, echo.address)
-        yield from beside_long_work(ours.address)
+            yield from beside_long_work(ours.address, echo.address)

@@ -8,14 +8,12 @@ writing. The rows on growth compare the largest size with the usual one, which i
 import compileall
 import os
 import shlex
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from math import isqrt
@@ -28,7 +26,7 @@ import scipy.sparse
 
 import headrace
 from bench.harness import Row, server, wall_ms
-from bench.transfers import cpp_ms
+from bench.transfers import cpp_ms, tcp_bytes_per_ms
 
 CELLS = (1_100, 230_000, 2_300_000)
 PACKAGE = Path(headrace.__file__).parent
@@ -136,26 +134,6 @@ def typical_ms(run: Callable[[], tuple[Any, float]]) -> tuple[float, float]:
         samples.append((time.perf_counter() - start, compute))
     ms, compute = 1e3 * np.median(samples, axis=0)
     return float(ms), float(compute)
-
-
-def tcp_bytes_per_ms(connections: int = 8, size: int = 16 << 20) -> float:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        senders = [socket.create_connection(listener.getsockname()) for _ in range(connections)]
-        receivers = [listener.accept()[0] for _ in senders]
-    buffers = [bytearray(size) for _ in senders]
-
-    def move() -> None:
-        sent = threads.map(socket.socket.sendall, senders, buffers)
-        received = threads.map(
-            lambda end, into: end.recv_into(into, size, socket.MSG_WAITALL), receivers, buffers
-        )
-        list(zip(sent, received, strict=True))
-
-    with ThreadPoolExecutor(2 * connections) as threads:
-        rate = connections * size / wall_ms(move, runs=3)
-    for end in senders + receivers:
-        end.close()
-    return rate
 
 
 def run_python(*arguments: str, folder: Path) -> tuple[float, float]:
