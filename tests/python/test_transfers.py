@@ -13,6 +13,7 @@ import pytest
 from servers import fails_with, python, wait_until
 
 import headrace
+from headrace._transfers import _Part
 from headrace.v1.im2col_pb2 import Im2colRequest, Window
 from headrace.v1.service_pb2 import Chunk, DownloadRequest, Range, Result, UploadRequest
 from headrace.v1.tensor_pb2 import DTYPE_UINT8, Delivery, Tensor
@@ -56,6 +57,15 @@ def test_a_long_stream_of_chunks_keeps_each_apart(server):
     array = np.random.default_rng(0).integers(256, size=41 * MIB + 3, dtype=np.uint8)
 
     assert np.array_equal(server.connect(connections=1).put(array).numpy(), array)
+
+
+def test_a_chunk_that_is_still_held_does_not_change():
+    array = np.random.default_rng(0).integers(256, size=21 * MIB, dtype=np.uint8)
+
+    held = list(_Part(array, 0, array.size, connection=0)._chunks(lead=b""))
+
+    assert len(held) > 4
+    assert b"".join(UploadRequest.FromString(chunk).data for chunk in held) == array.tobytes()
 
 
 def test_a_thread_that_outlives_the_main_one_can_transfer(server):
