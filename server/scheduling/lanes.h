@@ -28,9 +28,9 @@ struct LaneEvents {
 class Lanes {
  public:
   struct Options {
-    int short_streams = 2;
+    int short_streams = 3;
     int long_streams = 3;
-    int threads_per_short_stream = 3;
+    int threads_per_short_stream = 2;
 
     LaneEvents events;
   };

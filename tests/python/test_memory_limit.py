@@ -42,7 +42,8 @@ def test_the_ids_of_tiny_results_count(small_server):
 
     with fails_with("RESOURCE_EXHAUSTED", "host memory"):
         fill()
-    assert small_server.peak_bytes() - before < 80 * MIB
+    # Beside the budget, each of the three short streams keeps up to 6 MiB of packing blocks.
+    assert small_server.peak_bytes() - before < 86 * MIB
 
 
 def test_a_flood_leaves_room_for_others_beside_stored_data(small_server):
